@@ -1,0 +1,4 @@
+from panthoot_edge.cli.main import main
+
+if __name__ == "__main__":
+    main()

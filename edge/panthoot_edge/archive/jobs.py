@@ -1,0 +1,68 @@
+"""What is done to each file. A job travels to the process, or the machine, that does it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Generic, NamedTuple, Protocol, TypeVar
+
+from panthoot_edge.audio.file import AudioFile
+from panthoot_edge.detect.clips import Prediction, predict
+from panthoot_edge.detect.detector import events_of, in_order, rules_for
+from panthoot_edge.detect.events import Event
+from panthoot_edge.detect.model import Model
+from panthoot_edge.detect.settings import DetectSettings
+from panthoot_edge.errors import PanthootError
+
+T = TypeVar("T", covariant=True)
+
+
+class Outcome(NamedTuple, Generic[T]):
+    """A file that is cut short has both a result and an error."""
+
+    result: T | None
+    error: str | None = None
+
+
+class Job(Protocol[T]):
+    def __call__(self, path: Path) -> Outcome[T]: ...
+
+
+@dataclass(frozen=True)
+class Scanned:
+    events: list[Event]
+    duration_s: float
+    started: float | None
+    """As a POSIX time, where the file tells it."""
+    recorder: str | None
+
+
+@dataclass(frozen=True)
+class Scan:
+    model: Model
+    settings: DetectSettings
+
+    def __post_init__(self) -> None:
+        rules_for(self.model, self.settings.thresholds)
+
+    def __call__(self, path: Path) -> Outcome[Scanned]:
+        events: list[Event] = []
+        problem = None
+        with AudioFile(path) as audio:
+            try:
+                events.extend(events_of(self.model, audio, self.settings.thresholds))
+            except PanthootError as error:
+                if not audio.read_s:
+                    raise
+                problem = str(error)
+            started = audio.start_time(self.settings.zone)
+            return Outcome(
+                Scanned(in_order(events), audio.read_s, started.timestamp() if started else None, audio.recorder),
+                problem,
+            )
+
+
+@dataclass(frozen=True)
+class Predict:
+    model: Model
+
+    def __call__(self, path: Path) -> Outcome[Prediction]:
+        return Outcome(predict(self.model, path))

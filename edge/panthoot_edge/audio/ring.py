@@ -1,0 +1,74 @@
+"""A fixed amount of audio between the thread that hears it and the thread that scores it."""
+
+import threading
+import time
+from dataclasses import dataclass
+
+import numpy as np
+
+from panthoot_edge.arrays import Floats
+
+
+@dataclass(frozen=True)
+class Block:
+    samples: Floats
+    """Shaped (samples, channels)."""
+    lost: int = 0
+    """Samples that were dropped just before these."""
+    heard_at: float | None = None
+    """`time.monotonic()` when the last of them arrived. A file's blocks have none."""
+
+
+class RingBuffer:
+    """For one writer and one reader."""
+
+    def __init__(self, capacity: int, channels: int, rate: int) -> None:
+        self._data = np.zeros((capacity, channels), np.float32)
+        self._rate = rate
+        self._changed = threading.Condition()
+        self._written = self._read = self._lost = 0
+        self._written_at = 0.0
+        self._closed = False
+
+    @property
+    def finished(self) -> bool:
+        return self._closed and self._read == self._written
+
+    def write(self, samples: Floats, *, wait: bool = False) -> None:
+        """Copy samples in. When full, wait for the reader, or else drop the oldest: an alert is about now."""
+        capacity = len(self._data)
+        for first in range(0, len(samples), capacity):
+            part = samples[first : first + capacity]
+            with self._changed:
+                while wait and not self._closed and self._written + len(part) - self._read > capacity:
+                    self._changed.wait()
+                if self._closed:
+                    return
+                if (excess := self._written + len(part) - self._read - capacity) > 0:
+                    # Half at once, so that a slow scorer hears long stretches and not a stutter.
+                    dropped = max(excess, min(capacity // 2, self._written - self._read))
+                    self._read, self._lost = self._read + dropped, self._lost + dropped
+                at = self._written % capacity
+                fitting = min(len(part), capacity - at)
+                self._data[at : at + fitting], self._data[: len(part) - fitting] = part[:fitting], part[fitting:]
+                self._written, self._written_at = self._written + len(part), time.monotonic()
+                self._changed.notify()
+
+    def read(self, most: int, timeout_s: float) -> Block | None:
+        """Up to `most` samples, or None if none came in time."""
+        with self._changed:
+            self._changed.wait_for(lambda: self._closed or self._written > self._read, timeout_s)
+            if self._written == self._read:
+                return None
+            at = self._read % len(self._data)
+            samples = self._data[at : at + min(most, self._written - self._read)].copy()
+            self._read += len(samples)
+            lost, self._lost = self._lost, 0
+            self._changed.notify()
+            return Block(samples, lost, self._written_at - (self._written - self._read) / self._rate)
+
+    def close(self) -> None:
+        """Nothing more will be written. What is there can still be read."""
+        with self._changed:
+            self._closed = True
+            self._changed.notify_all()

@@ -1,0 +1,80 @@
+"""Finds the command that was asked for, runs it, and turns its failure into one line."""
+
+import os
+import sys
+from importlib import import_module
+from typing import NoReturn
+
+import typer
+
+from panthoot_edge.errors import PanthootError, nearest
+from panthoot_edge.logs import log_to_stderr
+from panthoot_edge.report.text import printable
+
+OWN = ("demo", "listen", "watch", "scan", "predict", "info", "devices")
+PLUGINS = "panthoot.commands"
+
+
+def commands(only: str | None = None) -> dict[str, typer.Typer]:
+    """Every command, or just the named one if there is such a one. Loading all of them would slow every start."""
+    if only in OWN:
+        return {only: import_module(f"panthoot_edge.cli.{only}").app}
+    from importlib.metadata import entry_points
+
+    added = entry_points(group=PLUGINS)
+    if only in added.names:
+        return {only: added[only].load()}
+    return {name: commands(name)[name] for name in OWN} | {entry.name: entry.load() for entry in added}
+
+
+def build(only: str | None = None) -> typer.Typer:
+    root = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+    found = commands(only)
+    if only and not only.startswith("-") and only not in found:
+        raise PanthootError(f"there is no command {only!r}; did you mean {nearest(only, found)!r}?")
+    for name, app in found.items():
+        root.add_typer(app, name=name if len(app.registered_commands) > 1 else None)
+
+    @root.callback(invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]})
+    def panthoot(
+        context: typer.Context, version: bool = typer.Option(False, "--version", help="Show the version.")
+    ) -> None:
+        """Train sound detectors, and run them on field recorders."""
+        if version:
+            from importlib.metadata import version as version_of
+
+            print(f"panthoot {version_of('panthoot')}")
+        elif context.invoked_subcommand is None:
+            print(context.get_help())
+
+    return root
+
+
+def main() -> NoReturn:
+    # Our matrices are small, and idle BLAS threads spin. This must come before NumPy is imported.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    sys.exit(run(sys.argv[1:]))
+
+
+def run(arguments: list[str]) -> int:
+    log_to_stderr()
+    try:
+        status = build(arguments[0] if arguments else None)(arguments, "panthoot", standalone_mode=False)
+        sys.stdout.flush()
+    except typer.TyperException as error:
+        return _fail(" ".join(error.format_message().split()), error.exit_code)
+    except PanthootError as error:
+        return _fail(str(error))
+    except BrokenPipeError:  # as in `panthoot scan ... | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    except OSError as error:
+        return _fail(f"{error.filename}: {error.strerror}" if error.filename else error.strerror or str(error))
+    except (KeyboardInterrupt, typer.Abort):
+        return 130
+    return status if isinstance(status, int) else 0
+
+
+def _fail(message: str, status: int = 1) -> int:
+    print(f"error: {printable(message)}", file=sys.stderr)
+    return status

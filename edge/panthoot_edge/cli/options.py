@@ -1,0 +1,42 @@
+"""Arguments and options that several commands share."""
+
+import signal
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+ModelArgument = Annotated[str, Argument(metavar="MODEL", help="A model file, or `starter` for the bundled one.")]
+AudioArguments = Annotated[list[Path], Argument(metavar="AUDIO...", help="Sound files, or folders of them.")]
+Config = Annotated[Path | None, Option(metavar="FILE", help="A YAML file of settings.")]
+Broker = Annotated[
+    str | None, Option(metavar="URL", help="mqtt://HOST[:PORT], or mqtts:// for TLS. [default: mqtt://localhost:1883]")
+]
+Username = Annotated[
+    str | None, Option(metavar="NAME", help="The broker login. Give its password in PANTHOOT_PASSWORD.")
+]
+CaFile = Annotated[
+    Path | None, Option(metavar="FILE", help="The certificate that the broker's own is checked against.")
+]
+StateDir = Annotated[Path | None, Option(metavar="DIR", help="Where state is kept. [default: the user's state folder]")]
+Thresholds = Annotated[
+    list[str] | None, Option("--threshold", metavar="LABEL=SCORE", help="Replace a label's threshold.")
+]
+Timezone = Annotated[str | None, Option(metavar="ZONE", help="The zone of times in file names, such as Asia/Kuching.")]
+Workers = Annotated[int | None, Option(metavar="N", help="Processes to use. [default: one for each core]")]
+
+
+@contextmanager
+def on_stop_signals(stop: Callable[[], None]) -> Iterator[None]:
+    """Call `stop` on Ctrl-C, on SIGTERM and when the terminal closes, unless that is ignored, as under nohup."""
+    numbers = [signal.SIGINT, signal.SIGTERM]
+    if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
+        numbers.append(signal.SIGHUP)
+    before = {number: signal.signal(number, lambda *_: stop()) for number in numbers}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)

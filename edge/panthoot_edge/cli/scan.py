@@ -1,0 +1,38 @@
+import sys
+from typing import Annotated, Literal
+
+from typer import Context, Exit, Option, Typer
+
+from panthoot_edge.cli import options
+
+app = Typer()
+
+
+@app.command()
+def scan(
+    context: Context,
+    model: options.ModelArgument,
+    audio: options.AudioArguments,
+    format: Annotated[
+        Literal["table", "jsonl", "csv", "raven", "audacity"] | None, Option(help="[default: table]")
+    ] = None,
+    workers: options.Workers = None,
+    thresholds: options.Thresholds = None,
+    timezone: options.Timezone = None,
+    config: options.Config = None,
+) -> None:
+    """Find the events in files and folders."""
+    from panthoot_edge.archive.jobs import Scan
+    from panthoot_edge.archive.pool import Failures, work_through
+    from panthoot_edge.archive.settings import ScanSettings
+    from panthoot_edge.audio.file import find_audio
+    from panthoot_edge.detect.model import load_model
+    from panthoot_edge.report.results import write_results
+    from panthoot_edge.settings import load_settings
+
+    settings = load_settings(ScanSettings, context.params, config)
+    job, files, failures = Scan(load_model(model), settings), find_audio(audio), Failures()
+    scanned = failures.noting(work_through(job, files, workers=settings.workers))
+    write_results(scanned, settings.format, sys.stdout, job.model.card.front_end, files=len(files))
+    if failures.count:
+        raise Exit(1)

@@ -1,0 +1,1 @@
+"""The whole chain on one machine, for trying Panthoot out."""

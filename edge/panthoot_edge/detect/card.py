@@ -1,0 +1,88 @@
+"""What a model file says about itself."""
+
+from typing import Literal, Self
+
+from pydantic import Field, JsonValue, model_validator
+
+from panthoot_edge.features.frontend import STEP_S, FrontEnd
+from panthoot_edge.labels import is_background
+from panthoot_edge.settings import Record
+
+METADATA_KEY = "panthoot"
+FORMAT = 1
+CALIBRATED_HOURS = 24
+
+Kind = Literal["tiny", "cnn10", "cnn12", "svm"]
+Activation = Literal["softmax", "sigmoid"]
+Precision = Literal["int8", "float32"]
+
+
+class Rule(Record):
+    """When one label's scores make an event."""
+
+    average_s: float = Field(default=1, ge=STEP_S, le=600, multiple_of=STEP_S)
+    """Scores come every 0.25 s, and those of this many seconds are averaged."""
+    threshold: float = Field(default=0.5, gt=0, le=1)
+    """An event starts when the average reaches this."""
+    release: float = Field(default=0.5, gt=0, le=1)
+    """It ends once the average has stayed under this share of the threshold..."""
+    hold_s: float = Field(default=2, ge=0, le=3600)
+    """...for this long."""
+
+
+class FalseAlerts(Record):
+    """A count of alerts on audio without targets."""
+
+    count: int = Field(ge=0)
+    hours: float = Field(gt=0)
+    upper_per_day: float
+    """The true rate is below this with 95 % confidence, if such audio is what the station hears."""
+
+    @property
+    def per_day(self) -> float:
+        return 24 * self.count / self.hours
+
+    def __str__(self) -> str:
+        return (
+            f"{self.per_day:.1f} false alerts a station-day, at most {self.upper_per_day:.1f} "
+            f"({self.count} in {self.hours:.2f} h without targets)"
+        )
+
+
+def state_false_alerts(rate: FalseAlerts | None) -> str:
+    return str(rate) if rate else "false alerts a station-day: unknown, with no upper bound (0 h without targets)"
+
+
+class ModelCard(Record):
+    format: int = FORMAT
+    kind: Kind
+    labels: tuple[str, ...] = Field(min_length=2)
+    activation: Activation
+    precision: Precision
+    front_end: FrontEnd
+    clip_s: float = Field(gt=0)
+    """The length of the usual training clip."""
+    rules: dict[str, Rule]
+    false_alerts: FalseAlerts | None = None
+    calibrated: bool = False
+    """Whether `false_alerts` rests on at least 24 hours."""
+    notes: str = ""
+    training: dict[str, JsonValue] = Field(default_factory=dict)
+    validation: dict[str, JsonValue] = Field(default_factory=dict)
+    seen: dict[str, tuple[str, ...]] = Field(default_factory=dict)
+    """Short hashes of the recordings and groups that made this model, so that `evaluate` can notice them."""
+
+    @model_validator(mode="after")
+    def _has_a_rule_for_each_target(self) -> Self:
+        if len(set(self.labels)) < len(self.labels) or set(self.rules) != set(self.targets):
+            raise ValueError("labels must differ, and each but background needs one rule")
+        return self
+
+    @property
+    def targets(self) -> tuple[str, ...]:
+        return tuple(label for label in self.labels if not is_background(label))
+
+    @property
+    def can_detect(self) -> bool:
+        """A softmax model must name something for every window, so it needs a way to say 'nothing'."""
+        return self.activation == "sigmoid" or self.targets != self.labels

@@ -1,0 +1,140 @@
+"""The one path from samples to events."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from panthoot_edge.arrays import Floats
+from panthoot_edge.audio.file import AudioFile
+from panthoot_edge.detect.card import Rule
+from panthoot_edge.detect.events import Event, Tracker
+from panthoot_edge.detect.model import Model
+from panthoot_edge.errors import PanthootError, nearest
+from panthoot_edge.features.frontend import STEP_S
+from panthoot_edge.features.windows import Windows
+
+BRIDGED_GAP_S = 30
+"""An event stays open across lost audio up to this long, so that a station which lags does not alert anew."""
+
+
+def rules_for(model: Model, thresholds: Mapping[str, float] | None = None) -> dict[str, Rule]:
+    """A model's rules for events, with some thresholds replaced."""
+    if not model.card.can_detect:
+        raise PanthootError(
+            f"{model.name} has no 'background' class, so it would name every sound and alert all day: "
+            "train it with background examples, or use it with `predict` only"
+        )
+    rules = dict(model.card.rules)
+    for label, threshold in (thresholds or {}).items():
+        if label not in rules:
+            raise PanthootError(f"{model.name} has no label {label!r}; did you mean {nearest(label, rules)!r}?")
+        if not 0 < threshold <= 1:
+            raise PanthootError(f"the threshold for {label!r} is {threshold:g}; it must be above 0 and at most 1")
+        rules[label] = rules[label].model_copy(update={"threshold": threshold})
+    return rules
+
+
+class Detector:
+    """Feed it one stream, in blocks of any size, from one thread. How the stream is cut makes no difference."""
+
+    def __init__(
+        self, model: Model, rate: int, channels: int = 1, *, thresholds: Mapping[str, float] | None = None
+    ) -> None:
+        self.model, self.rate, self.channels = model, rate, channels
+        span_s = model.card.front_end.span_s
+        self._trackers = {
+            model.labels.index(label): Tracker(label, rule, span_s)
+            for label, rule in rules_for(model, thresholds).items()
+        }
+        self._samples = 0
+        self._restart()
+
+    @property
+    def position_s(self) -> float:
+        """How far the stream has come, lost audio included."""
+        return self._samples / self.rate
+
+    @property
+    def scores(self) -> dict[str, float]:
+        """Each label's averaged score at this moment."""
+        return {tracker.label: tracker.average for tracker in self._trackers.values()}
+
+    def feed(self, samples: ArrayLike) -> list[Event]:
+        """Take floats or signed integers, shaped (samples,) or (samples, channels).
+
+        Gives the events that started (`end_s` is None) or ended, in the order in which they did.
+        """
+        block = self._as_block(np.asarray(samples))
+        self._samples += len(block)
+        return self._follow(self._windows.push(block))
+
+    def skip(self, samples: int) -> list[Event]:
+        """Note that this many samples were lost, so that later times stay right."""
+        events = self.finish() if samples > BRIDGED_GAP_S * self.rate else self._flush()
+        self._samples += samples
+        self._restart()
+        return events
+
+    def finish(self) -> list[Event]:
+        """Score what is left, and end the open events."""
+        events = self._flush()
+        events += [event for tracker in self._trackers.values() for event in tracker.finish(self.position_s)]
+        self._restart()
+        return [self._inside(event) for event in events]
+
+    def _restart(self) -> None:
+        self._windows = Windows(self.model.card.front_end, self.rate, self.channels)
+        self._origin_s, self._scored = self.position_s, 0
+
+    def _flush(self) -> list[Event]:
+        return [self._inside(event) for event in self._follow(self._windows.finish())]
+
+    def _inside(self, event: Event) -> Event:
+        """The last window is padded, and reaches past the audio."""
+        return replace(event, alert_s=min(event.alert_s, self.position_s))
+
+    def _follow(self, windows: Floats) -> list[Event]:
+        if not len(windows):
+            return []
+        columns, first_s = self.model.score(windows).T.tolist(), self._origin_s + self._scored * STEP_S
+        self._scored += len(windows)
+        changes = [change for i, tracker in self._trackers.items() for change in tracker.follow(columns[i], first_s)]
+        return [event for _, event in sorted(changes, key=lambda change: change[0])] if changes else []
+
+    def _as_block(self, samples: np.ndarray) -> Floats:
+        block = samples[:, None] if samples.ndim == 1 else samples
+        if block.ndim != 2 or block.shape[1] != self.channels or block.dtype.kind not in "if":
+            raise PanthootError(
+                f"got {samples.dtype} of shape {samples.shape}, but this detector takes floats or signed integers "
+                f"of shape (samples, {self.channels}); give Detector the stream's number of channels"
+            )
+        if block.dtype.kind == "i":
+            block = np.multiply(block, 2.0 ** (1 - 8 * block.itemsize), dtype=np.float32)
+        return np.ascontiguousarray(block, np.float32)
+
+
+def events_of(model: Model, audio: AudioFile, thresholds: Mapping[str, float] | None = None) -> Iterator[Event]:
+    """The events of an open file, as each ends. Those before any damage in the file come before its error."""
+    model.card.front_end.check_source(audio.rate, audio.path)
+    detector = Detector(model, audio.rate, audio.channels, thresholds=thresholds)
+    try:
+        for block in audio.blocks():
+            yield from (event for event in detector.feed(block) if event.end_s is not None)
+    except PanthootError:
+        yield from (event for event in detector.finish() if event.end_s is not None)
+        raise
+    yield from (event for event in detector.finish() if event.end_s is not None)
+
+
+def scan(model: Model, path: str | os.PathLike[str], *, thresholds: Mapping[str, float] | None = None) -> list[Event]:
+    """The events in a sound file, in order of their start."""
+    with AudioFile(Path(path)) as audio:
+        return in_order(events_of(model, audio, thresholds))
+
+
+def in_order(events: Iterable[Event]) -> list[Event]:
+    return sorted(events, key=lambda event: (event.start_s, event.label))

@@ -1,0 +1,90 @@
+"""From one label's scores to its events."""
+
+from collections import deque
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+from panthoot_edge.detect.card import Rule
+from panthoot_edge.features.frontend import STEP_S, WINDOW_S
+
+
+@dataclass(frozen=True)
+class Event:
+    """One bout of one sound. Times are seconds from the start of the stream."""
+
+    label: str
+    start_s: float
+    end_s: float | None
+    """None while the event goes on."""
+    alert_s: float
+    """How far the audio had come when the averaged score reached the threshold."""
+    score: float
+    """The highest averaged score so far."""
+
+
+class Tracker:
+    """Follows one label. It reports each event twice: when it starts, and when it has ended."""
+
+    def __init__(self, label: str, rule: Rule, span_s: float = WINDOW_S) -> None:
+        self.label, self.rule = label, rule
+        self.average = 0.0
+        self._span_s = span_s
+        self._recent: deque[float] = deque(maxlen=round(rule.average_s / STEP_S))
+        self._open: Event | None = None
+        self._peak = 0.0
+        self._latest_s = 0.0  # the start of the newest window
+        self._held_s = 0.0  # the start of the last window whose average kept the event open
+        self._heard_s = 0.0  # the end of the last window that itself held the sound
+
+    def follow(self, scores: Iterable[float], first_s: float) -> list[tuple[float, Event]]:
+        """Take the scores of consecutive windows, the first starting at `first_s`. Give each change with its time."""
+        changes = []
+        recent, length = self._recent, self._recent.maxlen or 1
+        threshold, floor = self.rule.threshold, self.rule.threshold * self.rule.release
+        for index, score in enumerate(scores):
+            self._latest_s = now_s = first_s + index * STEP_S
+            recent.append(score)
+            self.average = average = sum(recent) / length
+            if self._open is None:
+                if average >= threshold:
+                    changes.append((now_s, self._start(average)))
+            elif average >= floor:
+                self._held_s, self._peak = now_s, max(self._peak, average)
+                if score >= floor:
+                    self._heard_s = now_s + WINDOW_S
+            elif now_s - self._held_s >= self.rule.hold_s:
+                changes.append((now_s, self._end()))
+        return changes
+
+    def finish(self, end_s: float) -> list[Event]:
+        """The audio stops at `end_s`. The tracker can go on afterwards, as on a new stream."""
+        changes, recent = [], self._recent
+        # A stream shorter than the averaging is judged on what there is of it.
+        if self._open is None and recent and (average := sum(recent) / len(recent)) >= self.rule.threshold:
+            changes.append(self._start(average))
+        if self._open is not None:
+            self._heard_s = min(self._heard_s, end_s)
+            changes.append(self._end())
+        recent.clear()
+        return changes
+
+    def _start(self, average: float) -> Event:
+        floor = self.rule.threshold * self.rule.release
+        ages_s = [age * STEP_S for age, score in enumerate(reversed(self._recent)) if score >= floor] or [0]
+        start_s = min(max(self._latest_s - ages_s[-1], self._heard_s), self._latest_s)
+        self._peak, self._held_s = average, self._latest_s
+        self._heard_s = max(self._latest_s - ages_s[0], start_s) + WINDOW_S
+        self._open = Event(self.label, start_s, None, self._latest_s + self._span_s, average)
+        return self._open
+
+    def _end(self) -> Event:
+        assert self._open is not None
+        event, self._open = replace(self._open, end_s=self._heard_s, score=self._peak), None
+        return event
+
+
+def events_in(scores: Iterable[float], label: str, rule: Rule, span_s: float = WINDOW_S) -> list[Event]:
+    """The finished events in the scores of a whole stream."""
+    tracker = Tracker(label, rule, span_s)
+    changes = [event for _, event in tracker.follow(scores, 0)] + tracker.finish(float("inf"))
+    return [event for event in changes if event.end_s is not None]

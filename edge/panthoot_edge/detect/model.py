@@ -1,0 +1,102 @@
+"""A model file, opened for scoring."""
+
+import hashlib
+import json
+import os
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+from pydantic import ValidationError
+
+from panthoot_edge.arrays import Floats
+from panthoot_edge.audio.file import AudioFile
+from panthoot_edge.detect.card import FORMAT, METADATA_KEY, ModelCard
+from panthoot_edge.errors import PanthootError
+from panthoot_edge.features.windows import Windows, window_shape
+from panthoot_edge.settings import first_problem
+
+STARTER = Path(__file__).parents[1] / "demo" / "starter.onnx"
+INPUT = "windows"
+LIMIT_MB = 1024
+CARD_LIMIT_MB = 16
+
+
+def open_graph(content: bytes) -> onnxruntime.InferenceSession:
+    options = onnxruntime.SessionOptions()
+    # By default there is a spinning thread for each core, which drains a battery.
+    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    options.log_severity_level = 4
+    return onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"], enable_fallback=False)
+
+
+class Model:
+    """Safe to share between detectors and threads."""
+
+    def __init__(self, content: bytes, name: str) -> None:
+        self.id = hashlib.sha256(content).hexdigest()[:8]
+        self.name = name
+        remedy = "make one with `panthoot export`, or give `starter`"
+        try:
+            self._session = open_graph(content)
+        except Exception:  # onnxruntime's errors have no other common base
+            raise PanthootError(f"{name} is not an ONNX model, or is damaged; {remedy}") from None
+        text = self._session.get_modelmeta().custom_metadata_map.get(METADATA_KEY)
+        if text is None:
+            raise PanthootError(f"{name} is an ONNX file but not a Panthoot model; {remedy}")
+        self.card = _read_card(text, name)
+        self._outputs = [self._session.get_outputs()[-1].name]
+        self._batch = 16 if self.card.kind in ("tiny", "svm") else 2  # the larger networks' batches outgrow the cache
+        try:
+            trial = self.score(np.zeros((1, *window_shape(self.card.front_end)), np.float32))
+        except Exception:
+            trial = np.empty(0, np.float32)
+        if trial.shape != (1, len(self.labels)) or not np.isfinite(trial).all():
+            raise PanthootError(f"{name}: its graph does not fit its own description; export it again")
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        return self.card.labels
+
+    def score(self, windows: Floats) -> Floats:
+        """Probabilities, shaped (windows, labels)."""
+        if not len(windows):
+            return np.empty((0, len(self.labels)), np.float32)
+        if len(windows) > self._batch:
+            return np.concatenate(
+                [self.score(windows[i : i + self._batch]) for i in range(0, len(windows), self._batch)]
+            )
+        scores: Floats = self._session.run(self._outputs, {INPUT: np.ascontiguousarray(windows)})[0]
+        return scores
+
+    def score_file(self, audio: AudioFile, *, chunks: bool = False) -> Floats:
+        """The scores of every window of a file, or of its consecutive chunks."""
+        self.card.front_end.check_source(audio.rate, audio.path)
+        windows = Windows(self.card.front_end, audio.rate, audio.channels, chunks=chunks)
+        return np.concatenate([self.score(batch) for batch in windows.of(audio.blocks())])
+
+
+def load_model(model: str | os.PathLike[str]) -> Model:
+    """Open a model file, or the bundled model by the name `starter`."""
+    path = STARTER if model == "starter" else Path(model)
+    if path.is_dir():
+        raise PanthootError(f"{path} is a folder; if it is a run, `panthoot export` makes a model file from it")
+    if not path.exists():
+        raise PanthootError(f"{path}: no such model file; give a path, or `starter` for the bundled model")
+    if path.stat().st_size > LIMIT_MB * 2**20:
+        raise PanthootError(f"{path} is larger than the {LIMIT_MB} MB that a model may be")
+    return Model(path.read_bytes(), os.fspath(model))
+
+
+def _read_card(text: str, name: str) -> ModelCard:
+    if len(text) > CARD_LIMIT_MB * 2**20:
+        raise PanthootError(f"{name}: its metadata is larger than the {CARD_LIMIT_MB} MB that a model's may be")
+    try:
+        fields = json.loads(text)
+        if fields["format"] > FORMAT:
+            raise PanthootError(f"{name} has model format {fields['format']}, from a newer Panthoot; upgrade this one")
+        return ModelCard.model_validate(fields)
+    except ValidationError as error:
+        raise PanthootError(f"{name} has damaged metadata ({first_problem(error)}); export it again") from None
+    except (ValueError, TypeError, KeyError, RecursionError):
+        raise PanthootError(f"{name} has damaged metadata; export it again") from None

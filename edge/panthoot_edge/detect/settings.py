@@ -1,0 +1,34 @@
+"""The settings that `listen` and `scan` share."""
+
+import re
+from datetime import UTC, timedelta, timezone, tzinfo
+from typing import Annotated
+from zoneinfo import ZoneInfo
+
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from panthoot_edge.settings import Record, pairs
+
+
+def zone_named(name: str) -> tzinfo:
+    if name.upper() in ("UTC", "Z"):
+        return UTC
+    try:
+        if match := re.fullmatch(r"(?:UTC)?([+-])(\d\d?)(?::?([0-5]\d))?", name, re.IGNORECASE):
+            return timezone(int(f"{match[1]}1") * timedelta(hours=int(match[2]), minutes=int(match[3] or 0)))
+        return ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        raise ValueError(f"{name!r} is not a time zone; write it like Asia/Kuching, UTC or +08:00") from None
+
+
+ZoneName = Annotated[str, AfterValidator(lambda name: zone_named(name) and name)]
+
+
+class DetectSettings(Record):
+    thresholds: Annotated[dict[str, float], BeforeValidator(pairs)] = Field(default_factory=dict)
+    timezone: ZoneName | None = None
+
+    @property
+    def zone(self) -> tzinfo | None:
+        """For times in file names, which never tell their own."""
+        return zone_named(self.timezone) if self.timezone else None

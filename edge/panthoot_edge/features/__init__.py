@@ -1,0 +1,1 @@
+"""From samples to the windows that a model scores."""

@@ -1,0 +1,70 @@
+"""Windows and filter banks."""
+
+from functools import cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from panthoot_edge.arrays import Floats
+
+# Slaney's mel scale is linear below 1 kHz and logarithmic above.
+_HZ_PER_MEL = 200 / 3
+_KNEE_HZ = 1000
+_KNEE_MEL = _KNEE_HZ / _HZ_PER_MEL
+_LOG_PER_MEL = np.log(6.4) / 27
+
+
+def hann(length: int) -> Floats:
+    return np.hanning(length + 1)[:-1].astype(np.float32)
+
+
+def mel_edges(bands: int, low_hz: float, high_hz: float) -> NDArray[np.float64]:
+    """In hertz: band `i` rises from edge `i` to edge `i + 1` and falls to edge `i + 2`."""
+    low, high = (
+        hz / _HZ_PER_MEL if hz < _KNEE_HZ else _KNEE_MEL + np.log(hz / _KNEE_HZ) / _LOG_PER_MEL
+        for hz in (low_hz, high_hz)
+    )
+    mels = np.linspace(low, high, bands + 2)
+    return np.where(mels < _KNEE_MEL, mels * _HZ_PER_MEL, _KNEE_HZ * np.exp((mels - _KNEE_MEL) * _LOG_PER_MEL))
+
+
+def mel_filters(bands: int, low_hz: float, high_hz: float, rate: int, n_fft: int) -> Floats:
+    """Triangles of equal area, shaped (bins, bands)."""
+    edges, bins_hz = mel_edges(bands, low_hz, high_hz), np.fft.rfftfreq(n_fft, 1 / rate)
+    triangles = [np.interp(bins_hz, edges[band : band + 3], [0, 1, 0]) for band in range(bands)]
+    filters: Floats = (np.transpose(triangles) * 2 / (edges[2:] - edges[:-2])).astype(np.float32)
+    return filters
+
+
+def bark_centres(bands: int, low_hz: float, high_hz: float) -> NDArray[np.float64]:
+    return 600 * np.sinh(np.linspace(np.arcsinh(low_hz / 600), np.arcsinh(high_hz / 600), bands))
+
+
+def bark_filters(bands: int, low_hz: float, high_hz: float, rate: int, n_fft: int) -> Floats:
+    """Critical bands, one Bark wide at the top and cut off at the band's edges, shaped (bins, bands)."""
+    bins_hz = np.fft.rfftfreq(n_fft, 1 / rate)
+    away = 6 * np.subtract.outer(np.arcsinh(bins_hz / 600), np.arcsinh(bark_centres(bands, low_hz, high_hz) / 600))
+    slopes = np.minimum(0, np.minimum(away + 0.5, -2.5 * (away - 0.5)))
+    inside = (slopes > -3) & ((bins_hz >= low_hz) & (bins_hz <= high_hz))[:, None]
+    return np.where(inside, 10**slopes, 0).astype(np.float32)
+
+
+class OnePole:
+    """`y[t] = pole * y[t - 1] + gain * x[t]` along a stream of (steps, frames, bands): one product for each step."""
+
+    def __init__(self, pole: float, gain: float, frames: int, before: Floats) -> None:
+        self._own, self._carried = _one_pole_matrices(pole, gain, frames)
+        self._last = before
+
+    def filter(self, steps: Floats) -> Floats:
+        filtered: Floats = self._own @ steps
+        for step in filtered:
+            step += self._carried * self._last
+            self._last = step[-1]
+        return filtered
+
+
+@cache
+def _one_pole_matrices(pole: float, gain: float, frames: int) -> tuple[Floats, Floats]:
+    age = np.subtract.outer(np.arange(frames), np.arange(frames))
+    return np.tril(gain * pole ** np.abs(age)).astype(np.float32), (pole ** (age[:, :1] + 1)).astype(np.float32)

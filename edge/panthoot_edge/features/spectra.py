@@ -1,0 +1,88 @@
+"""From blocks of any size and rate to the band energies of overlapping frames."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import soxr
+
+from panthoot_edge.arrays import Floats
+
+# A float file may hold anything. Past this, squares would overflow.
+_LOUDEST = 1e12
+
+
+@dataclass(frozen=True, eq=False)
+class Analysis:
+    """How frames are cut and filtered."""
+
+    rate: int
+    hop: int
+    step: int
+    """Frames are handed on this many at a time."""
+    n_fft: int
+    taper: Floats
+    bins: slice
+    filters: Floats
+
+    @classmethod
+    def of(cls, *, rate: int, hop: int, step: int, n_fft: int, taper: Floats, filters: Floats) -> Self:
+        used = np.flatnonzero(filters.any(axis=1))
+        bins = slice(used[0], used[-1] + 1) if len(used) else slice(0, 1)
+        return cls(rate, hop, step, n_fft, taper * n_fft, bins, np.ascontiguousarray(filters[bins]))
+
+
+class Spectra:
+    """Band energies of one stream, shaped (steps, frames of a step, bands).
+
+    Every step goes through the same operations on arrays of the same shape, so its values do not depend, by
+    even a bit, on how the stream was cut into blocks. Channels are joined by their power: adding their
+    samples would cancel a call that reaches them in opposite phase.
+    """
+
+    def __init__(self, analysis: Analysis, rate: int, channels: int) -> None:
+        self._analysis = analysis
+        self._resampler = soxr.ResampleStream(rate, analysis.rate, channels) if rate != analysis.rate else None
+        self._waiting = np.empty((0, channels), np.float32)
+        self._started = False
+
+    def push(self, samples: Floats) -> Floats:
+        """Take (samples, channels), and give the steps that are now whole."""
+        self._append(samples, last=False)
+        return self._take()
+
+    def finish(self) -> tuple[Floats, int]:
+        """The remaining steps, the last one filled up with silence, and how many of their frames are real."""
+        self._append(self._waiting[:0], last=True)
+        hop, step, length = self._analysis.hop, self._analysis.step, len(self._analysis.taper)
+        at_least = 1 if len(self._waiting) and not self._started else 0
+        frames = max(at_least, (len(self._waiting) - length) // hop + 1)
+        needed = (-(-frames // step) * step - 1) * hop + length
+        self._waiting = np.pad(self._waiting, ((0, max(0, needed - len(self._waiting))), (0, 0)))
+        return self._take(), frames
+
+    def _append(self, samples: Floats, *, last: bool) -> None:
+        if self._resampler:
+            samples = self._resampler.resample_chunk(samples, last)
+        if len(samples) and not np.abs(samples).max() < _LOUDEST:
+            samples = np.where(np.abs(samples) < _LOUDEST, samples, np.float32(0))
+        self._waiting = np.concatenate([self._waiting, samples])
+
+    def _take(self) -> Floats:
+        analysis, waiting = self._analysis, self._waiting
+        hop, step, length = analysis.hop, analysis.step, len(analysis.taper)
+        steps = max(0, (len(waiting) - length + hop) // (hop * step))
+        if not steps:
+            return np.empty((0, step, analysis.filters.shape[1]), np.float32)
+        channels, stride = waiting.shape[1], waiting.strides[0]
+        frames: Floats = np.ndarray(
+            (channels, steps, step, length), np.float32, waiting, 0, (4, stride * hop * step, stride * hop, stride)
+        )
+        self._waiting, self._started = waiting[steps * step * hop :], True
+        # Unless it is asked to scale, NumPy transforms float32 in float64, several times slower. The taper undoes it.
+        tapered = np.multiply(frames, analysis.taper, order="C")
+        spectrum = np.fft.rfft(tapered, analysis.n_fft, norm="forward")[..., analysis.bins]
+        power = np.square(spectrum.real)
+        power += np.square(spectrum.imag)
+        energies: Floats = (power[0] if channels == 1 else power.mean(axis=0)) @ analysis.filters
+        return energies

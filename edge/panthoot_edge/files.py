@@ -1,0 +1,34 @@
+"""Reading text files, and writing any file whole or not at all."""
+
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from panthoot_edge.errors import PanthootError
+
+
+def read_text(path: Path, *, limit_mb: int) -> str:
+    """The text of a file that a person saved, on whatever system."""
+    from charset_normalizer import from_bytes  # most stations read no text, and it is slow to import
+
+    with path.open("rb") as file:
+        raw = file.read(limit_mb * 2**20 + 1)
+    if len(raw) > limit_mb * 2**20:
+        raise PanthootError(f"{path} is larger than the {limit_mb} MB that such a file may be")
+    match = from_bytes(raw, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
+    if match is None:
+        raise PanthootError(f"{path} is not text: save it as UTF-8")
+    return str(match)
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A scratch path that takes the place of `path` if the block succeeds, so no file is ever half written."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f".{secrets.token_hex(4)}.{path.name}")
+    try:
+        yield scratch
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)

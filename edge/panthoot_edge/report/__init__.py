@@ -1,0 +1,1 @@
+"""How events leave: messages, the journal, MQTT and result tables."""

@@ -1,0 +1,120 @@
+"""A thread that keeps a broker connected, whatever the network does."""
+
+import logging
+import queue
+import random
+import threading
+import time
+from abc import ABC, abstractmethod
+
+from panthoot_edge.logs import Throttle
+from panthoot_edge.report.broker import BrokerSettings
+from panthoot_edge.report.link import V5, Dialler, Identity, Link, LinkError, News
+
+log = logging.getLogger(__name__)
+STEADY_S = 30
+"""A connection that lasts this long was not part of a flapping."""
+
+
+class Backoff:
+    """Waits that double, with jitter so that a fleet does not return all at once."""
+
+    def __init__(self, first_s: float = 0.5, longest_s: float = 60) -> None:
+        self._first_s, self._longest_s = first_s, longest_s
+        self._next_s = first_s
+
+    def next_s(self) -> float:
+        wait_s, self._next_s = self._next_s, min(2 * self._next_s, self._longest_s)
+        return wait_s * random.uniform(0.5, 1)
+
+    def reset(self) -> None:
+        self._next_s = self._first_s
+
+
+class Connection(ABC):
+    """Subclasses say who they are, and what to do while connected."""
+
+    def __init__(self, settings: BrokerSettings) -> None:
+        self.address = settings.address
+        self.protocol: str | None = None
+        """The MQTT version in use, while connected."""
+        self.problem: str | None = None
+        self.attempts = 0
+        """Failed attempts to connect."""
+        self._dialler = Dialler(settings)
+        self._news: queue.SimpleQueue[News] = queue.SimpleQueue()
+        self._stopping, self._hurry = threading.Event(), threading.Event()
+        self._throttle = Throttle(log)
+        self._thread = threading.Thread(target=self._run, name=type(self).__name__, daemon=True)
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def stop(self, timeout_s: float = 1.5) -> None:
+        self._stopping.set()
+        self.wake(hurry=True)
+        if self._thread.is_alive():
+            self._thread.join(timeout_s)
+
+    def wake(self, *, hurry: bool = False) -> None:
+        """There is something to do. With `hurry`, a wait between attempts to connect is cut short."""
+        if self._news.empty():
+            self._news.put(None)
+        if hurry:
+            self._hurry.set()
+
+    @abstractmethod
+    def _identity(self) -> Identity: ...
+
+    @abstractmethod
+    def _serve(self, link: Link) -> None:
+        """Use the link until it closes or `_stopping` is set. Raise LinkError to give it up."""
+
+    def _wanted(self) -> bool:
+        """Whether to be connected at all just now."""
+        return True
+
+    def _next_news(self, timeout_s: float) -> list[News]:
+        try:
+            news = [self._news.get(timeout=max(0, timeout_s))]
+        except queue.Empty:
+            return []
+        return news + [self._news.get() for _ in range(self._news.qsize())]
+
+    def _run(self) -> None:
+        backoff = Backoff()
+        while not self._stopping.is_set():
+            began = time.monotonic()
+            self._hurry.clear()
+            if not self._wanted():
+                self._hurry.wait(1)
+                continue
+            try:
+                self._connect_and_serve()
+                backoff.reset()
+                continue
+            except LinkError as error:
+                self.problem = str(error)
+                self._throttle.warning(f"broker {self.address}: {error}; trying again")
+            except Exception:  # the thread must outlive any fault, or alerts would wait for ever
+                self.problem = "an unexpected error; see the log"
+                self._throttle.warning("unexpected error while talking to the broker", exc_info=True)
+            if self.protocol and time.monotonic() - began > STEADY_S:
+                backoff.reset()
+            self.protocol, self.attempts = None, self.attempts + 1
+            if not self._stopping.wait(0.1):
+                self._hurry.wait(backoff.next_s())
+
+    def _connect_and_serve(self) -> None:
+        self._news = queue.SimpleQueue()  # an old link's news must not pass for the new one's
+        link = self._dialler.open(self._identity(), self._news.put)
+        self.protocol, self.problem = "5" if link.protocol == V5 else "3.1.1", None
+        self._throttle.info(f"connected to {self.address} with MQTT {self.protocol}")
+        served = False
+        try:
+            self._serve(link)
+            if link.closed.is_set() and not self._stopping.is_set():
+                raise LinkError("the connection was lost")
+            served, self.protocol = True, None
+        finally:
+            link.hang_up(politely=served)

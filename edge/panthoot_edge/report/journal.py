@@ -1,0 +1,199 @@
+"""Every event, and the outbox of messages that no broker has yet accepted."""
+
+import json
+import logging
+import sqlite3
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import NamedTuple, TypeVar
+
+from panthoot_edge.logs import Throttle
+from panthoot_edge.report.messages import Detection, Numbered, topic
+from panthoot_edge.report.storage import MEMORY_LIMIT, Storage, get_meta, set_meta
+from panthoot_edge.report.text import iso
+
+log = logging.getLogger(__name__)
+M = TypeVar("M", bound=Numbered)
+LIMIT = 1_000_000
+"""Messages kept, sent or not. An event every minute makes 87,000 a month."""
+
+
+_WAITING = "messages INDEXED BY outbox WHERE waiting AND topic = ?"
+
+
+class Outgoing(NamedTuple):
+    n: int
+    stream: str
+    seq: int
+    topic: str
+    payload: str
+
+
+@dataclass(frozen=True)
+class Counts:
+    stream: str
+    seq: int
+    oldest_waiting_seq: int | None
+    discarded: int
+
+
+class Journal:
+    """Safe to use from any thread. What a method has recorded is on the disk when it returns."""
+
+    def __init__(self, storage: Storage, boot: str = "", limit: int = LIMIT) -> None:
+        self.storage = storage
+        self._boot, self._limit = boot, limit
+        self._waiting, self._counted_at = Counter[str](), -1
+        self._throttle = Throttle(log)
+
+    def record(self, message: M, clock_offset: float | None = None) -> M:
+        """Number a message and put it in the outbox. The start of an event also gets its `id` here."""
+
+        def write(database: sqlite3.Connection) -> M:
+            waiting = self._count(database)
+            stream, seq = get_meta(database, "stream"), get_meta(database, "seq") + 1
+            numbered = message.model_copy(update={"stream": stream, "seq": seq})
+            if isinstance(message, Detection) and message.phase == "start":
+                set_meta(database, events=(number := get_meta(database, "events") + 1))
+                numbered = numbered.model_copy(update={"id": f"{stream}-{number}"})
+            if isinstance(numbered, Detection):
+                self._save_event(database, numbered, clock_offset)
+            row = (stream, seq, topic(message.station, message.KIND), numbered.payload(), self._boot, clock_offset)
+            cursor = database.execute(
+                "INSERT INTO messages (stream, seq, topic, payload, boot, clock_offset, waiting) "
+                "VALUES (?, ?, ?, ?, ?, ?, 1)",
+                row,
+            )
+            set_meta(database, seq=seq)
+            given_up = self._trim(database, cursor.lastrowid or 0)
+            database.commit()
+            waiting[row[2]] += 1
+            waiting.subtract(given_up)
+            return numbered
+
+        return self.storage.run(write)
+
+    def note_progress(self, event: Detection, clock_offset: float | None = None) -> None:
+        """Keep an open event's score and end so far, for the case that it is never ended."""
+        self.storage.run(lambda database: self._save_event(database, event, clock_offset))
+
+    def end_interrupted(self) -> list[Detection]:
+        """End the events that a crash left open, where they were last known to be going on."""
+        rows = self.storage.run(
+            lambda d: d.execute("SELECT payload, boot, clock_offset FROM events WHERE open").fetchall()
+        )
+        ended = []
+        for payload, boot, clock_offset in rows:
+            event = Detection.model_validate_json(payload)
+            last = {"end": event.end or event.alert, "end_s": event.end_s or event.alert_s}
+            event = event.model_copy(update={"phase": "end", "interrupted": True} | last)
+            ended.append(self.record(event, clock_offset if boot == self._boot else None))
+        return ended
+
+    def correct_clock(self, true_offset: float) -> int:
+        """The clock has been set. Mend this boot's events, and its messages that still wait; say how many of those."""
+
+        def mend(database: sqlite3.Connection, table: str, condition: str) -> int:
+            rows = database.execute(
+                f"SELECT rowid, payload, clock_offset FROM {table} "
+                f"WHERE {condition} AND boot = ? AND clock_offset IS NOT NULL",
+                (self._boot,),
+            ).fetchall()
+            database.executemany(
+                f"UPDATE {table} SET payload = ?, clock_offset = NULL WHERE rowid = ?",
+                [(_shifted(payload, true_offset - offset), rowid) for rowid, payload, offset in rows],
+            )
+            return len(rows)
+
+        return self.storage.run(lambda d: [mend(d, "events", "true"), mend(d, "messages", "waiting")][1])
+
+    def waiting_by_topic(self) -> dict[str, int]:
+        return self.storage.run(lambda database: dict(+self._count(database)))
+
+    @property
+    def depth(self) -> int:
+        return sum(self.waiting_by_topic().values())
+
+    def waiting(self, on_topic: str, limit: int, first_n: int = 0) -> list[Outgoing]:
+        """The oldest waiting messages from row `first_n` on."""
+        query = f"SELECT n, stream, seq, topic, payload FROM {_WAITING} AND n >= ? ORDER BY n LIMIT ?"
+        return self.storage.run(lambda d: [Outgoing(*row) for row in d.execute(query, (on_topic, first_n, limit))])
+
+    def newest(self, on_topic: str, limit: int) -> list[Outgoing]:
+        """The newest waiting messages, the newest first."""
+        query = f"SELECT n, stream, seq, topic, payload FROM {_WAITING} ORDER BY n DESC LIMIT ?"
+        return self.storage.run(lambda d: [Outgoing(*row) for row in d.execute(query, (on_topic, limit))])
+
+    def delivered(self, messages: Sequence[Outgoing]) -> None:
+        self._set_waiting([(message.stream, message.seq, message.seq) for message in messages], waiting=False)
+
+    def send_again(self, stream: str, ranges: Iterable[tuple[int, int]]) -> int:
+        """Put delivered messages back in the outbox, and say how many."""
+        return self._set_waiting([(stream, first, last) for first, last in ranges], waiting=True)
+
+    def counts(self) -> Counts:
+        def read(database: sqlite3.Connection) -> Counts:
+            stream = get_meta(database, "stream")
+            query = f"SELECT seq FROM {_WAITING} AND stream = ? ORDER BY n LIMIT 1"
+            oldest = [seq for name in +self._count(database) for (seq,) in database.execute(query, (name, stream))]
+            return Counts(
+                stream, get_meta(database, "seq"), min(oldest, default=None), get_meta(database, "discarded", 0)
+            )
+
+        return self.storage.run(read)
+
+    def _set_waiting(self, ranges: list[tuple[str, int, int]], *, waiting: bool) -> int:
+        def write(database: sqlite3.Connection) -> int:
+            counts = self._count(database)
+            query = (
+                "UPDATE messages SET waiting = ?1 "
+                "WHERE waiting != ?1 AND stream = ?2 AND seq BETWEEN ?3 AND ?4 RETURNING topic"
+            )
+            changed = [name for span in ranges for (name,) in database.execute(query, (waiting, *span)).fetchall()]
+            database.commit()
+            (counts.update if waiting else counts.subtract)(changed)
+            return len(changed)
+
+        return self.storage.run(write) if ranges else 0
+
+    def _count(self, database: sqlite3.Connection) -> Counter[str]:
+        """Waiting messages by topic, kept up to date after each commit so that a long backlog is counted only once."""
+        if self._counted_at != self.storage.moves:
+            self._waiting = Counter(
+                dict(database.execute("SELECT topic, count(*) FROM messages WHERE waiting GROUP BY 1"))
+            )
+            self._counted_at = self.storage.moves
+        return self._waiting
+
+    def _save_event(self, database: sqlite3.Connection, event: Detection, clock_offset: float | None) -> None:
+        row = (event.id, event.phase == "start", event.payload(), self._boot, clock_offset)
+        database.execute(
+            "INSERT INTO events VALUES (?1, ?2, ?3, ?4, ?5) "
+            "ON CONFLICT DO UPDATE SET open = ?2, payload = ?3, clock_offset = ?5",
+            row,
+        )
+
+    def _trim(self, database: sqlite3.Connection, newest_n: int) -> list[str]:
+        """Drop the messages beyond the limit, and give the topics of those that were never delivered."""
+        limit = min(self._limit, MEMORY_LIMIT) if self.storage.problem else self._limit
+        dropped = database.execute("DELETE FROM messages WHERE n <= ? RETURNING topic, waiting", (newest_n - limit,))
+        if given_up := [name for name, waiting in dropped.fetchall() if waiting]:
+            set_meta(database, discarded=get_meta(database, "discarded", 0) + len(given_up))
+            self._throttle.warning(
+                f"the outbox is full at {limit:,} messages, so the oldest are given up; health counts them"
+            )
+        if self.storage.problem:
+            database.execute(
+                "DELETE FROM events WHERE NOT open AND rowid <= (SELECT max(rowid) FROM events) - ?", (limit,)
+            )
+        return given_up
+
+
+def _shifted(payload: str, by_s: float) -> str:
+    fields = json.loads(payload)
+    for name in ("start", "end", "alert"):
+        if fields.get(name):
+            fields[name] = iso(datetime.fromisoformat(fields[name]).timestamp() + by_s)
+    return json.dumps(fields | {"clock_synced": True}, ensure_ascii=False, separators=(",", ":"))

@@ -1,0 +1,72 @@
+"""The tables that `scan` writes."""
+
+import csv
+import json
+import logging
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any, TextIO
+
+from panthoot_edge.archive.jobs import Scanned
+from panthoot_edge.archive.settings import Format
+from panthoot_edge.errors import PanthootError
+from panthoot_edge.features.frontend import FrontEnd
+from panthoot_edge.report.text import cell, clock_time, iso, printable
+from panthoot_edge.tables.boxes import Box
+from panthoot_edge.tables.raven import RavenWriter
+
+log = logging.getLogger(__name__)
+COLUMNS = ("file", "label", "start_s", "end_s", "alert_s", "score", "start", "end")
+Results = Iterable[tuple[Path, Scanned]]
+
+
+def write_results(results: Results, format: Format, out: TextIO, front: FrontEnd, *, files: int) -> None:
+    if format == "jsonl":
+        out.writelines(json.dumps(row, ensure_ascii=False) + "\n" for row in _rows(results))
+    elif format == "csv":
+        writer = csv.writer(out, lineterminator="\n")
+        writer.writerow(COLUMNS)
+        writer.writerows([cell(row.get(column, "")) for column in COLUMNS] for row in _rows(results))
+    elif format == "raven":
+        raven = RavenWriter(out, ["Score"])
+        for path, scanned in results:
+            boxes = [
+                (Box(event.start_s, event.end_s or 0, event.label, front.low_hz, front.high_hz), [f"{event.score:.3f}"])
+                for event in scanned.events
+            ]
+            raven.add(path, scanned.duration_s, boxes)
+    elif format == "audacity":
+        if files > 1:
+            raise PanthootError(
+                "an Audacity label track belongs to one recording; scan one file, or use --format raven"
+            )
+        for row in _rows(results):
+            out.write(f"{row['start_s']:.6f}\t{row['end_s']:.6f}\t{cell(printable(row['label']))}\n")
+    else:
+        _table(results, out)
+
+
+def _rows(results: Results) -> Iterator[dict[str, Any]]:
+    for path, scanned in results:
+        for event in scanned.events:
+            assert event.end_s is not None
+            figures = {name: round(getattr(event, name), 3) for name in ("start_s", "end_s", "alert_s", "score")}
+            row = {"file": str(path), "label": event.label} | figures
+            if scanned.started is not None:
+                row |= {"start": iso(scanned.started + event.start_s), "end": iso(scanned.started + event.end_s)}
+            yield row
+
+
+def _table(results: Results, out: TextIO) -> None:
+    files = events = 0
+    for result in results:
+        files += 1
+        for row in _rows([result]):
+            if not events:
+                out.write(f"{'start':>11}  {'end':>11}  score  {'label':<20}  file\n")
+            events += 1
+            when = f"  {row['start']}" if "start" in row else ""
+            times = f"{clock_time(row['start_s']):>11}  {clock_time(row['end_s']):>11}"
+            out.write(printable(f"{times}  {row['score']:5.2f}  {row['label']:<20}  {row['file']}{when}") + "\n")
+    if files:
+        log.info("%d events in %d files", events, files)

@@ -1,0 +1,88 @@
+"""What `panthoot watch` prints."""
+
+import json
+import logging
+import time
+from collections import OrderedDict
+from collections.abc import Iterator
+from typing import Self
+
+from panthoot_edge.logs import Throttle
+from panthoot_edge.report.broker import BrokerSettings
+from panthoot_edge.report.link import LinkError, Received
+from panthoot_edge.report.messages import OFFLINE, ONLINE, Detection, parse, topic
+from panthoot_edge.report.subscriber import Subscriber
+from panthoot_edge.report.text import iso, printable
+
+log = logging.getLogger(__name__)
+REMEMBERED = 500_000
+"""Repeats come within moments of the original, or after one reconnection."""
+
+
+class Watcher:
+    """Prints to standard output while it is entered."""
+
+    def __init__(self, settings: BrokerSettings, *, as_json: bool = False, session: str | None = None) -> None:
+        topics = [topic("+", kind) for kind in ("detection", "status")]
+        self.subscriber = Subscriber(settings, topics, self._print, session=session and f"panthoot-watch-{session}")
+        self.output_closed = False
+        self.alerts = 0
+        self._as_json = as_json
+        self._seen = OrderedDict[tuple[str, str, int], None]()
+        self._states: dict[str, str] = {}
+        self._throttle = Throttle(log)
+
+    def __enter__(self) -> Self:
+        self.subscriber.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.subscriber.stop()
+
+    def wait_for(self, station: str, state: str, timeout_s: float) -> None:
+        until = time.monotonic() + timeout_s
+        while self._states.get(station) != state and time.monotonic() < until:
+            time.sleep(0.02)
+
+    def _print(self, messages: list[Received]) -> None:
+        try:
+            for message in messages:
+                for line in self._lines(message):
+                    print(line, flush=True)
+        except BrokenPipeError:
+            self.output_closed = True
+            raise LinkError("nothing reads the output any more") from None
+
+    def _lines(self, message: Received) -> Iterator[str]:
+        _, station, kind = message.topic.split("/")
+        if kind == "status":
+            state = message.payload.decode(errors="replace")
+            if state in (ONLINE, OFFLINE) and self._states.get(station) != state:
+                self._states[station] = state
+                yield (
+                    json.dumps({"station": station, "status": state})
+                    if self._as_json
+                    else printable(f"{station} is {state}")
+                )
+            return
+        try:
+            event = parse(message.topic, message.payload)
+        except ValueError as error:
+            self._throttle.warning(f"skipped a message on {message.topic}: {error}")
+            return
+        if isinstance(event, Detection) and (key := (station, event.stream, event.seq)) not in self._seen:
+            self._seen[key] = None
+            if len(self._seen) > REMEMBERED:
+                self._seen.popitem(last=False)
+            self.alerts += event.phase == "start"
+            yield json.dumps(json.loads(message.payload)) if self._as_json else printable(_describe(event))
+
+
+def _describe(event: Detection) -> str:
+    when = iso(event.start.timestamp()) + ("" if event.clock_synced else " (clock not set)")
+    where = "" if event.offset_s is None else f" at {event.offset_s:.1f} s of {event.source}"
+    if event.end is None:
+        return f"{when}  {event.station}  ALERT {event.label}{where}, score {event.score:.2f}"
+    how = "was interrupted" if event.interrupted else "ended"
+    lasted_s = (event.end - event.start).total_seconds()
+    return f"{when}  {event.station}        {event.label} {how} after {lasted_s:.1f} s, best score {event.score:.2f}"

@@ -1,0 +1,46 @@
+"""The system clock, and whether to believe it. A Raspberry Pi boots in the past."""
+
+import ctypes
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+_TIME_ERROR = 5
+_TIMESYNCD = Path("/run/systemd/timesync/synchronized")
+
+
+@dataclass(frozen=True)
+class Stamp:
+    utc: float
+    synced: bool
+    offset: float | None = None
+    """For an unsynced stamp, the clock's reading less the monotonic clock's: what a later correction starts from."""
+
+
+def system_is_synced() -> bool:
+    if sys.platform != "linux":  # laptops have a battery-backed clock
+        return True
+    return _TIMESYNCD.exists() or ctypes.CDLL(None).adjtimex(ctypes.create_string_buffer(512)) not in (-1, _TIME_ERROR)
+
+
+class Clock:
+    def __init__(self, *, trusted: bool = False) -> None:
+        self._synced = trusted
+
+    @property
+    def synced(self) -> bool:
+        """Once set, the clock stays good for weeks, although the kernel doubts it after some hours offline."""
+        self._synced = self._synced or system_is_synced()
+        return self._synced
+
+    @property
+    def offset(self) -> float:
+        return time.time() - time.monotonic()
+
+    def at(self, monotonic: float) -> Stamp:
+        synced, offset = self.synced, self.offset
+        return Stamp(monotonic + offset, synced, None if synced else offset)
+
+    def now(self) -> Stamp:
+        return self.at(time.monotonic())

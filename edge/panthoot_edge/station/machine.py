@@ -1,0 +1,51 @@
+"""Facts about the computer that the station runs on."""
+
+import hashlib
+import os
+import platform
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+from panthoot_edge.errors import PanthootError
+
+
+def system_file(path: str | Path) -> str | None:
+    """The text of a file under /proc or /sys, where this system has it."""
+    with suppress(OSError, ValueError):
+        return Path(path).read_text().strip("\0 \n") or None
+    return None
+
+
+def hardware_id() -> str:
+    """Something that a cloned card does not carry with it."""
+    cards = sorted(path.parent / "address" for path in Path("/sys/class/net").glob("*/device"))
+    marks = map(system_file, [Path("/proc/device-tree/serial-number"), Path("/sys/class/dmi/id/product_uuid"), *cards])
+    return hashlib.sha256(next(filter(None, marks), platform.node()).encode()).hexdigest()[:16]
+
+
+def boot_id() -> str:
+    """The same for as long as the monotonic clock keeps its zero."""
+    return system_file("/proc/sys/kernel/random/boot_id") or f"process-{os.urandom(8).hex()}"
+
+
+@contextmanager
+def sole_use(folder: Path, program: str) -> Iterator[None]:
+    """Lock the folder itself, which also works on a read-only card. The lock goes with the process."""
+    with ExitStack() as stack:
+        if folder.is_file():
+            raise PanthootError(f"{folder} is a file; --state-dir needs a folder")
+        with suppress(OSError):  # if the folder cannot be had, the journal says so and lives in memory
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if sys.platform != "win32" and folder.is_dir():
+            import fcntl
+
+            stack.callback(os.close, descriptor := os.open(folder, os.O_RDONLY))
+            try:
+                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                raise PanthootError(
+                    f"another {program} is using {folder}; stop it, or give another --state-dir"
+                ) from None
+        yield

@@ -1,0 +1,61 @@
+"""From a detector's events to messages in the journal."""
+
+import logging
+from collections.abc import Callable
+from datetime import UTC, datetime
+from typing import Any
+
+from panthoot_edge.audio.source import Opened
+from panthoot_edge.detect.events import Event
+from panthoot_edge.report.journal import Journal
+from panthoot_edge.report.messages import Detection
+from panthoot_edge.report.text import iso, printable
+from panthoot_edge.station.clock import Stamp
+
+log = logging.getLogger(__name__)
+
+
+class Reporter:
+    def __init__(self, station: str, journal: Journal, recorded: Callable[[Detection], None]) -> None:
+        self._station, self._journal, self._recorded = station, journal, recorded
+        self._open: dict[tuple[str, str], tuple[Detection, Stamp]] = {}
+
+    def report(self, event: Event, model: str, source: Opened, origin: Stamp) -> Detection:
+        """Record the start or the end of an event. `origin` is the time of the source's first sample."""
+        message = self._journal.record(self._message(event, model, source, origin), origin.offset)
+        if event.end_s is None:
+            self._open[model, event.label] = message, origin
+            log.info("%s %s %.2f", iso(origin.utc + event.alert_s), event.label, event.score)
+        else:
+            del self._open[model, event.label]
+        self._recorded(message)
+        return message
+
+    def note_progress(self, so_far: Event, model: str, source: Opened, origin: Stamp) -> None:
+        message = self._message(so_far, model, source, origin).model_copy(update={"phase": "start"})
+        self._journal.note_progress(message, origin.offset)
+
+    def _message(self, event: Event, model: str, source: Opened, origin: Stamp) -> Detection:
+        def at(seconds: float) -> datetime:
+            return datetime.fromtimestamp(round(origin.utc + seconds, 3), UTC)
+
+        fields: dict[str, Any] = {"start": at(event.start_s), "alert": at(event.alert_s)}
+        if event.end_s is not None:
+            first, then = self._open[model, event.label]
+            fields |= {"id": first.id}
+            if then.synced == origin.synced and abs(then.utc - origin.utc) < 1:  # else the clock has been set since
+                fields |= {"start": first.start, "alert": first.alert}
+        if source.is_file:
+            ended_s = None if event.end_s is None else round(event.end_s, 3)
+            fields |= {"source": printable(source.name), "offset_s": event.start_s}
+            fields |= {"alert_s": round(event.alert_s, 3), "end_s": ended_s}
+        return Detection(
+            station=self._station,
+            phase="start" if event.end_s is None else "end",
+            label=event.label,
+            score=round(event.score, 3),
+            model=model,
+            end=None if event.end_s is None else at(event.end_s),
+            clock_synced=origin.synced,
+            **fields,
+        )

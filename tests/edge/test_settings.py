@@ -1,0 +1,92 @@
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from panthoot_edge.errors import PanthootError
+from panthoot_edge.settings import load_settings
+from panthoot_edge.station.settings import StationSettings
+from panthoot_trainer.settings import TrainSettings
+
+
+def load(text, schema=StationSettings, encoding="utf-8", **flags):
+    path = Path("site", "settings.yaml")
+    path.parent.mkdir(exist_ok=True)
+    path.write_bytes(text.encode(encoding))
+    return load_settings(schema, flags, path)
+
+
+def test_flags_come_before_variables_and_those_before_the_file(monkeypatch):
+    monkeypatch.setenv("PANTHOOT_STATION", "variable")
+    monkeypatch.setenv("PANTHOOT_RATE", "16000")
+    settings = load("station: file\nrate: 8000\nrealtime: yes", station="flag", rate=None)
+    assert (settings.station, settings.rate, settings.realtime) == ("flag", 16000, True)
+
+
+@pytest.mark.parametrize("name", ["no", "18:30", "007", "1e3", "2027-01-02", "'null'"])
+def test_yaml_does_not_guess_at_text(name):
+    assert load(f"station: {name}").station == name.strip("'")
+
+
+def test_numbers_and_ranges_are_read_as_typed():
+    settings = load("learning_rate: 1e-4\nband: 100:2500\nsnr_db: [-5, 15]", TrainSettings)
+    assert (settings.learning_rate, settings.band, settings.snr_db) == (1e-4, (100, 2500), (-5, 15))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_a_file_from_windows_reads_like_a_clean_one(encoding):
+    assert load("\r\nStation: Forêt\r\nState-Dir: kept\r\n", encoding=encoding) == load(
+        "station: Forêt\nstate_dir: kept"
+    )
+
+
+def test_paths_in_a_file_are_relative_to_it():
+    assert load("state_dir: kept").state_dir == Path("site/kept")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("brokr: x", "line 1: 'brokr' is not a setting; did you mean 'broker'"),
+        ("rate: 1\nRate: 2", "line 2: rate is set twice"),
+        ("rate: fast", "rate is 'fast'"),
+        ("station: a/b", "cannot be part of a topic"),
+        ("station: '#'", "cannot be part of a topic"),
+        ("broker: http://x", "mqtt://HOST"),
+        ("start_time: 2027-01-02T05:00", "with its zone"),
+        ("timezone: Mars/Olympus", "not a time zone"),
+        ("- a\n- b", "setting: value"),
+        ("station: [", "not valid YAML at line 1"),
+        ("station: " + "[" * 5000, "not valid YAML"),
+        ("#" * 2_000_000, "larger than the 1 MB"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_a_wrong_setting_is_named(text, message):
+    with pytest.raises(PanthootError, match=message):
+        load(text)
+
+
+def test_a_misspelt_variable_is_named(monkeypatch):
+    monkeypatch.setenv("PANTHOOT_BROKR", "x")
+    with pytest.raises(PanthootError, match="did you mean PANTHOOT_BROKER"):
+        load("")
+
+
+@pytest.mark.parametrize(
+    "text", ["broker: mqtt://me:hunter2@host:port", "password: [hunter2]", "password: 'hunter2\n:"]
+)
+def test_errors_keep_secrets(text):
+    with pytest.raises(PanthootError) as error:
+        load(text)
+    assert "hunter2" not in str(error.value)
+
+
+@given(st.lists(st.sampled_from([*StationSettings.model_fields, *":-[]{}'\"\n\t &*!#|>?,0\x00é", ": "]), max_size=14))
+def test_any_text_gives_settings_or_one_clear_line(parts):
+    try:
+        result = repr(load("".join(parts)))
+    except PanthootError as error:
+        result = str(error)
+    assert "\n" not in result

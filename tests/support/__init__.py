@@ -1,0 +1,1 @@
+"""Real servers and devices for the tests and the benchmarks."""
