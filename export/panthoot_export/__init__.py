@@ -1,0 +1,1 @@
+"""From a run folder to one self-describing ONNX file."""

@@ -1,0 +1,99 @@
+"""Choosing each label's averaging length and threshold."""
+
+import logging
+import statistics
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.ndimage import gaussian_filter1d
+
+from panthoot_edge.detect.card import Rule
+from panthoot_edge.detect.events import events_in
+from panthoot_edge.errors import PanthootError
+from panthoot_edge.features.frontend import STEP_S, WINDOW_S
+
+log = logging.getLogger(__name__)
+Scores = list[float]
+
+AVERAGES_S = (0.25, 0.5, 0.75, 1, 1.5, 2, 2.5, 3, 4)
+THRESHOLDS = np.arange(0.2, 0.96, 0.025).round(3).tolist()
+# What is minimised: the share of calls missed, plus these.
+PER_FALSE_ALERT_AN_HOUR = 0.005
+PER_SECOND_OF_DELAY = 0.015
+SMOOTHING = 2.5
+"""In steps of `THRESHOLDS`. Validation sets are small, so a threshold is judged with its neighbours."""
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """One label's validation scores, every 0.25 s."""
+
+    calls: Sequence[Scores]
+    others: Scores
+    """Everything without the label, end to end."""
+
+
+def default_rule(call_s: float) -> Rule:
+    """For calls of this usual length. A bout's pauses are bridged, but two bouts are not joined."""
+    average_s = max(length_s for length_s in AVERAGES_S if length_s <= max(STEP_S, min(call_s / 2, 2)))
+    return Rule(average_s=average_s, hold_s=round(min(max(call_s / 2, 1), 3), 2))
+
+
+def choose_rule(evidence: Evidence, call_s: float) -> Rule:
+    start = default_rule(call_s)
+    if not evidence.calls or not evidence.others:
+        return start
+    best: list[tuple[float, float, Rule]] = []
+    for average_s in (length_s for length_s in AVERAGES_S if length_s <= max(call_s, STEP_S)):
+        rules = [start.model_copy(update={"average_s": average_s, "threshold": t}) for t in THRESHOLDS]
+        costs = gaussian_filter1d([_cost(evidence, rule) for rule in rules], SMOOTHING, mode="nearest")
+        # Where a range of thresholds does equally well, the one in its middle is the safest.
+        equal = np.flatnonzero(costs <= costs.min() + 0.002)
+        best.append((costs.min(), average_s, rules[equal[len(equal) // 2]]))
+    return min(best, key=lambda choice: choice[:2])[2]
+
+
+def delays_of(calls: Sequence[Scores], rule: Rule) -> list[float]:
+    """For each call that is found. Silence comes before it, as in a stream."""
+    before = [0.0] * round(rule.average_s / STEP_S)
+    events = (events_in(before + scores, "", rule) for scores in calls)
+    return [found[0].alert_s - rule.average_s for found in events if found]
+
+
+def _cost(evidence: Evidence, rule: Rule) -> float:
+    delays_s = delays_of(evidence.calls, rule)
+    false = events_in(evidence.others, "", rule)
+    # One endless false event is worse than one short one.
+    count = sum(max(1, ((event.end_s or 0) - event.start_s) / 10) for event in false)
+    hours = max(len(evidence.others) * STEP_S / 3600, 0.1)
+    delay_s = statistics.fmean(delays_s) if delays_s else rule.average_s + WINDOW_S
+    return (
+        1
+        - len(delays_s) / len(evidence.calls)
+        + PER_FALSE_ALERT_AN_HOUR * count / hours
+        + PER_SECOND_OF_DELAY * delay_s
+    )
+
+
+def rule_for_rate(label: str, rule: Rule, recordings: Sequence[Scores], allowed: float) -> Rule:
+    """The lowest threshold at which it, and every higher one, raises at most `allowed` alerts on the recordings.
+
+    Audio too short to hold a few false alerts cannot show that a low threshold is safe, so it may only raise one.
+    """
+    lowest = 0.1 if allowed >= 3 else rule.threshold
+    ladder = [0.9999, 0.9995, 0.999, 0.998, 0.995, *np.arange(0.99, 0.095, -0.01).round(2).tolist()]
+    windows, chosen = sum(map(len, recordings)), None
+    for threshold in [*(step for step in ladder if step > lowest), lowest]:
+        candidate = rule.model_copy(update={"threshold": threshold})
+        events = [event for scores in recordings for event in events_in(scores, label, candidate)]
+        busy_s = sum((event.end_s or 0) - event.start_s for event in events)
+        if len(events) > allowed or busy_s > 0.1 * windows * STEP_S:
+            break
+        chosen = candidate
+    if chosen is None:
+        raise PanthootError(
+            f"no threshold keeps {label!r} that quiet on the site audio; `panthoot scan` shows what it hears there. "
+            "If those are not calls, train with them as background"
+        )
+    return chosen

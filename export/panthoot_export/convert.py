@@ -1,0 +1,76 @@
+"""From a trained network to an ONNX graph, in float32 or int8."""
+
+import logging
+import tempfile
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import onnx
+import torch
+from onnxruntime.quantization import CalibrationDataReader, QuantFormat, QuantType, quant_pre_process, quantize_static
+
+from panthoot_edge.arrays import Floats
+from panthoot_edge.detect.model import INPUT
+from panthoot_trainer.models.networks import Scorer
+
+
+def to_onnx(scorer: Scorer, sample: Floats) -> onnx.ModelProto:
+    with _quietly():
+        program = torch.onnx.export(
+            scorer,
+            (torch.from_numpy(sample[[0, 0]]),),  # with a batch of one, the exporter takes the size for fixed
+            input_names=[INPUT],
+            output_names=["probabilities"],
+            dynamic_shapes=({0: torch.export.Dim("batch")},),
+            opset_version=18,
+            verbose=False,
+        )
+    assert program is not None
+    graph = program.model_proto
+    # The exporter notes stack traces, and with them the paths of the machine that it ran on.
+    for part in (graph.graph, *graph.graph.node, *graph.graph.input, *graph.graph.output, *graph.graph.value_info):
+        del part.metadata_props[:]
+    return graph
+
+
+def quantise(graph: onnx.ModelProto, windows: Floats) -> onnx.ModelProto:
+    """Int8 in QDQ form. The last layer stays in float32, so that scores near a threshold keep their detail."""
+
+    class Reader(CalibrationDataReader):  # type: ignore[misc]
+        batches = (windows[first : first + 8] for first in range(0, len(windows), 8))
+
+        def get_next(self) -> dict[str, Floats] | None:
+            return next(({INPUT: batch} for batch in self.batches), None)
+
+    with tempfile.TemporaryDirectory() as folder, _quietly():
+        plain, prepared, quantised = (Path(folder, f"{name}.onnx") for name in ("plain", "prepared", "int8"))
+        onnx.save(graph, plain)
+        quant_pre_process(plain, prepared, skip_symbolic_shape=True)
+        nodes = onnx.load(prepared).graph.node
+        last_layer = max(index for index, node in enumerate(nodes) if node.op_type == "Gemm")
+        quantize_static(
+            prepared,
+            quantised,
+            Reader(),
+            quant_format=QuantFormat.QDQ,
+            activation_type=QuantType.QUInt8,
+            weight_type=QuantType.QInt8,
+            per_channel=True,
+            # With 7-bit weights no sum overflows on x86 without VNNI, so every processor gives the same scores.
+            reduce_range=True,
+            nodes_to_exclude=[node.name for node in nodes[last_layer:]],
+        )
+        return onnx.load(quantised)
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """Both libraries talk of their own insides, at length."""
+    logging.disable(logging.WARNING)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        logging.disable(logging.NOTSET)

@@ -1,0 +1,94 @@
+"""`export`, from a run folder to a model file."""
+
+import logging
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import onnx
+from google.protobuf.message import DecodeError
+
+from panthoot_edge.arrays import Floats
+from panthoot_edge.audio.file import AudioFile
+from panthoot_edge.detect.card import METADATA_KEY, ModelCard, Precision, Rule
+from panthoot_edge.detect.model import Model
+from panthoot_edge.errors import PanthootError
+from panthoot_edge.features.windows import Windows
+from panthoot_edge.files import replacing
+from panthoot_edge.labels import is_background
+from panthoot_export.settings import ExportSettings
+from panthoot_export.thresholds import calibrated_card
+from panthoot_export.verify import compare
+from panthoot_trainer.run import RunFolder, RunRecord
+
+log = logging.getLogger(__name__)
+WINDOWS = 512
+"""Of validation audio for the comparison, and as many others for the int8 ranges."""
+
+
+def export(run_path: Path, out: Path, settings: ExportSettings) -> tuple[ModelCard, list[str]]:
+    """Write the model file, or nothing. Gives its card, and a line for each site recording that was left out."""
+    run = RunFolder(run_path)
+    record = run.read()
+    if not record.finished:
+        raise PanthootError(f"{run_path} is not finished; run its `panthoot train` command again to resume it")
+    if out.is_dir() or out.resolve() in (path.resolve() for path in (run.svm_graph, run.record_file, run.weights)):
+        raise PanthootError(f"{out} cannot be the model file; give a new name such as model.onnx")
+    is_svm = record.kind == "svm"
+    precision = settings.precision or ("float32" if is_svm else "int8")
+    if is_svm and precision == "int8":
+        raise PanthootError("an SVM has no int8 form; leave --precision out")
+
+    graph, windows, expected = _svm(run) if is_svm else _network(run, record, precision)
+    card = ModelCard(
+        **record.model_dump(include={"kind", "labels", "activation", "front_end", "clip_s", "training", "seen"}),
+        precision=precision,
+        rules={label: Rule() for label in record.labels if not is_background(label)},
+        notes=settings.notes,
+    )
+    model = Model(with_card(graph, card), str(out))
+    agreement = compare(expected, model.score(windows), precision, is_svm=is_svm)
+    card, left_out = calibrated_card(model, run, record, settings)
+    card = card.model_copy(update={"validation": card.validation | {"agreement": agreement}})
+    with replacing(out) as scratch:
+        scratch.write_bytes(with_card(graph, card))
+    return card, left_out
+
+
+def with_card(graph: onnx.ModelProto, card: ModelCard) -> bytes:
+    onnx.helper.set_model_props(graph, {METADATA_KEY: card.model_dump_json()})
+    return bytes(graph.SerializeToString())
+
+
+def _network(run: RunFolder, record: RunRecord, precision: Precision) -> tuple[onnx.ModelProto, Floats, Floats]:
+    import torch
+
+    from panthoot_export.convert import quantise, to_onnx
+    from panthoot_trainer.fitting.network import load_scorer
+
+    scorer, windows = load_scorer(run, record), np.concatenate(list(_validation_windows(run, record)))
+    for_ranges, for_comparing = windows[::2], windows[1::2]
+    graph = to_onnx(scorer, windows)
+    with torch.inference_mode():
+        expected = torch.cat([scorer(batch) for batch in torch.from_numpy(for_comparing).split(16)]).numpy()
+    return quantise(graph, for_ranges) if precision == "int8" else graph, for_comparing, expected
+
+
+def _svm(run: RunFolder) -> tuple[onnx.ModelProto, Floats, Floats]:
+    try:
+        with np.load(run.svm_reference, allow_pickle=False) as reference:
+            return onnx.load(run.svm_graph), reference["windows"], reference["probabilities"]
+    except (DecodeError, ValueError, KeyError):
+        raise PanthootError(f"the SVM in {run.path} is damaged; train again into a new folder") from None
+
+
+def _validation_windows(run: RunFolder, record: RunRecord) -> Iterator[Floats]:
+    """Real windows, spread over the validation clips."""
+    rng = np.random.default_rng(0)
+    clips = [record.validation[index] for index in rng.permutation(len(record.validation))[:WINDOWS]]
+    for clip in clips:
+        with AudioFile(run.validation / clip.file) as audio:
+            blocks = audio.blocks(end_s=clip.lead_s + 30)
+            windows = np.concatenate(list(Windows(record.front_end, audio.rate).of(blocks)))
+        own = windows[min(round(clip.lead_s * 4), len(windows) - 1) :]
+        yield rng.permutation(own)[: -(-2 * WINDOWS // len(clips))]

@@ -1,0 +1,25 @@
+"""Everything that `export` can be told."""
+
+from pathlib import Path
+from typing import Annotated, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from panthoot_edge.detect.card import Precision
+from panthoot_edge.settings import Record, pairs
+
+ByLabel = Annotated[dict[str, float], BeforeValidator(pairs)]
+
+
+class ExportSettings(Record):
+    precision: Precision | None = None
+    site_audio: Path | None = None
+    false_alerts_per_day: float | None = Field(default=None, gt=0)
+    hold_s: ByLabel = Field(default_factory=dict)
+    notes: str = ""
+
+    @model_validator(mode="after")
+    def _has_audio_for_its_rate(self) -> Self:
+        if self.false_alerts_per_day and not self.site_audio:
+            raise ValueError("--false-alerts-per-day needs --site-audio: recordings of the site that hold no targets")
+        return self

@@ -1,0 +1,105 @@
+"""Scoring validation and site audio with the exported graph, and writing what was found into its card."""
+
+import logging
+import math
+import statistics
+from pathlib import Path
+
+from pydantic import JsonValue, ValidationError
+
+from panthoot_edge.arrays import Floats
+from panthoot_edge.audio.file import AudioFile
+from panthoot_edge.detect.card import CALIBRATED_HOURS, ModelCard, Rule
+from panthoot_edge.detect.events import events_in
+from panthoot_edge.detect.model import Model
+from panthoot_edge.errors import PanthootError, nearest
+from panthoot_edge.features.frontend import STEP_S, WINDOW_S
+from panthoot_edge.labels import UNSURE, is_background
+from panthoot_edge.progress import progress
+from panthoot_edge.settings import first_problem
+from panthoot_export.calibrate import Evidence, choose_rule, delays_of, rule_for_rate
+from panthoot_export.settings import ExportSettings
+from panthoot_trainer.data.loading import whole_files
+from panthoot_trainer.evaluation.alerts import false_alert_rate
+from panthoot_trainer.run import RunFolder, RunRecord, ValidationClip
+
+log = logging.getLogger(__name__)
+
+
+def calibrated_card(
+    model: Model, run: RunFolder, record: RunRecord, settings: ExportSettings
+) -> tuple[ModelCard, list[str]]:
+    card, left_out = model.card, list[str]()
+    if unknown := set(settings.hold_s) - set(card.targets):
+        raise PanthootError(
+            f"the run has no label {min(unknown)!r}; did you mean {nearest(min(unknown), card.targets)!r}?"
+        )
+    clips = [
+        (clip, _own_scores(clip, _scores(model, run.validation / clip.file)))
+        for clip in progress(record.validation, "validating")
+    ]
+    if settings.site_audio:
+        quiet, quiet_s = _site_scores(model, settings.site_audio, left_out)
+    else:
+        quiet = [scores for clip, scores in clips if is_background(clip.label)]
+        quiet_s = sum(clip.duration_s for clip, _ in clips if is_background(clip.label))
+
+    rules, found, false = {}, dict[str, JsonValue](), 0
+    for label in progress(card.targets, "choosing thresholds"):
+        column = card.labels.index(label)
+        calls = [scores[:, column].tolist() for clip, scores in clips if clip.label == label]
+        others = [scores for clip, scores in clips if not {label, UNSURE} & {clip.label, *clip.also}]
+        rule = choose_rule(
+            Evidence(calls, [s for scores in others for s in scores[:, column].tolist()]), record.call_s[label]
+        )
+        try:
+            rule = Rule.model_validate(rule.model_dump() | {"hold_s": settings.hold_s.get(label, rule.hold_s)})
+        except ValidationError as error:
+            raise PanthootError(f"wrong setting: {first_problem(error)}") from None
+        recordings = [scores[:, column].tolist() for scores in quiet]
+        if settings.false_alerts_per_day:  # the station's allowance is shared evenly among its labels
+            rule = rule_for_rate(
+                label, rule, recordings, settings.false_alerts_per_day * quiet_s / 86400 / len(card.targets)
+            )
+        false += sum(len(events_in(scores, label, rule)) for scores in recordings)
+        delays_s = delays_of(calls, rule)
+        median_s = round(statistics.median(delays_s), 2) if delays_s else None
+        rules[label], found[label] = rule, {"calls": len(calls), "found": len(delays_s), "median_delay_s": median_s}
+
+    rate = false_alert_rate(false, quiet_s)
+    update = {
+        "rules": rules,
+        "false_alerts": rate,
+        "calibrated": quiet_s >= CALIBRATED_HOURS * 3600,
+        "validation": {
+            "events": found,
+            "false_alerts_on": "site audio" if settings.site_audio else "validation background",
+        },
+    }
+    return card.model_copy(update=update), left_out
+
+
+def _scores(model: Model, path: Path) -> Floats:
+    with AudioFile(path) as audio:
+        return model.score_file(audio)
+
+
+def _own_scores(clip: ValidationClip, scores: Floats) -> Floats:
+    """Without the lead-in: the windows that lie within background, or that touch a call."""
+    reach_s = 0 if is_background(clip.label) else STEP_S
+    first = min(max(0, math.ceil((clip.lead_s - reach_s) / STEP_S)), len(scores) - 1)
+    last = math.floor((clip.lead_s + clip.duration_s + reach_s - WINDOW_S) / STEP_S)
+    return scores[first : max(first, last) + 1]
+
+
+def _site_scores(model: Model, folder: Path, left_out: list[str]) -> tuple[list[Floats], float]:
+    scores, seconds = [], 0.0
+    for example in progress(whole_files(folder, "", left_out), "scoring site audio"):
+        try:
+            scores.append(_scores(model, example.recording.path))
+            seconds += example.duration_s
+        except PanthootError as error:
+            left_out.append(str(error))
+    if not scores:
+        raise PanthootError(f"no site audio can be used: {left_out[-1]}")
+    return scores, seconds

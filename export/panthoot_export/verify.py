@@ -1,0 +1,29 @@
+"""Whether an exported graph scores as the trained model does."""
+
+import numpy as np
+
+from panthoot_edge.arrays import Floats
+from panthoot_edge.detect.card import Precision
+from panthoot_edge.errors import PanthootError
+
+FLOAT32_LARGEST = 1e-4
+SVM_LARGEST = 5e-3
+"""scikit-learn sums thousands of kernel terms in float64, and onnxruntime in float32."""
+INT8_MEAN, INT8_NEARLY_ALL = 0.02, 0.15
+"""Limits on each window's largest difference: on their mean, and on 99 % of them."""
+
+
+def compare(trained: Floats, exported: Floats, precision: Precision, *, is_svm: bool = False) -> dict[str, float]:
+    """The differences in probability on the same windows. Raises if they are too large."""
+    errors = np.abs(trained - exported).max(axis=1)
+    largest, mean, nearly_all = float(errors.max()), float(errors.mean()), float(np.quantile(errors, 0.99))
+    if precision == "int8":
+        agrees, remedy = mean <= INT8_MEAN and nearly_all <= INT8_NEARLY_ALL, "try --precision float32"
+    else:
+        agrees, remedy = largest <= (SVM_LARGEST if is_svm else FLOAT32_LARGEST), "train it again"
+    if not agrees:
+        raise PanthootError(
+            f"the {precision} graph disagrees with the trained model on {len(errors)} validation windows "
+            f"(by {mean:.2g} on average and {largest:.2g} at most), so nothing was written; {remedy}"
+        )
+    return {"windows": len(errors), "mean_difference": mean, "largest_difference": largest}

@@ -1,0 +1,97 @@
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import onnx
+import pytest
+import torch
+from onnx.numpy_helper import to_array
+
+from panthoot_edge import load_model, scan
+from panthoot_edge.detect.card import Rule
+from panthoot_edge.detect.events import events_in
+from panthoot_edge.errors import PanthootError
+from panthoot_edge.features.windows import Windows
+from panthoot_export import convert, thresholds
+from panthoot_export.calibrate import Evidence, choose_rule, rule_for_rate
+from panthoot_trainer.fitting.network import load_scorer
+from panthoot_trainer.run import RunFolder
+from tests.support import sounds
+
+
+@pytest.mark.parametrize("kind", ["tiny", "cnn10"])
+def test_float32_is_within_a_ten_thousandth_of_torch_on_new_audio(trained, cli, kind):
+    run = RunFolder(trained(kind) / "run")
+    cli("export", run.path, "--out", "model.onnx", "--precision", "float32")
+    model, samples = load_model("model.onnx"), sounds.recording(5, [("hoot", 1, 2), ("whistle", 3, 4)], 321)
+    windows = Windows(model.card.front_end, sounds.RATE).push(samples[:, None])
+    expected = load_scorer(run, run.read())(torch.from_numpy(windows)).detach()
+    np.testing.assert_allclose(model.score(windows), expected, atol=1e-4)
+
+
+def test_a_graph_that_disagrees_is_not_written(trained, refused, monkeypatch, tmp_path):
+    quantise = convert.quantise
+    monkeypatch.setattr(convert, "quantise", lambda graph, windows: quantise(graph, windows / 100))
+    (out := tmp_path / "model.onnx").write_text("the model in use")
+    assert "disagrees with the trained model" in refused("export", trained("tiny") / "run", "--out", out)
+    assert [path.read_text() for path in tmp_path.glob("*.onnx")] == ["the model in use"]
+
+
+def test_int8_weights_cannot_saturate_on_processors_without_vnni(trained):
+    tensors = [to_array(tensor) for tensor in onnx.load(trained("tiny") / "model.onnx").graph.initializer]
+    weights = [tensor for tensor in tensors if tensor.dtype == np.int8 and tensor.ndim > 1]
+    assert len(weights) == 6
+    assert 2 * 255 * max(int(np.abs(tensor).max()) for tensor in weights) < 2**15
+
+
+def test_a_run_exports_anywhere_and_the_file_tells_no_paths(trained, cli, tmp_path):
+    shutil.copytree(trained("tiny") / "run", "moved")
+    said = cli("export", "moved", "--out", "model.onnx").out
+    content, card = (tmp_path / "model.onnx").read_bytes(), load_model("model.onnx").card
+    assert content == (trained("tiny") / "model.onnx").read_bytes()
+    assert not any(word in content for word in (b"site-packages", b"pytest", b"2026-01"))
+    assert (card.format, card.activation, card.calibrated) == (1, "sigmoid", False)
+    assert "false alerts a station-day, at most" in said
+    assert "uncalibrated" in said
+
+
+def test_a_station_runs_it_without_any_training_library(trained, scene):
+    code = "import sys, panthoot_edge as p; p.scan(p.load_model(sys.argv[1]), sys.argv[2]); print(*sys.modules)"
+    loaded = subprocess.check_output(
+        [sys.executable, "-c", code, trained("svm") / "model.onnx", scene], text=True
+    ).split()
+    assert not {"torch", "sklearn", "scipy", "pandas", "onnx"} & set(loaded)
+
+
+def test_a_short_call_is_not_averaged_away_and_a_long_one_averages_out_stray_windows():
+    strays = ([0.02] * 200 + [0.99] * 2) * 20
+    assert choose_rule(Evidence([[0.1, 0.95, 0.1]] * 20, [0.02] * 4000), call_s=0.3).average_s == 0.25
+    rule = choose_rule(Evidence([[0.9] * 32] * 20, strays), call_s=8)
+    assert events_in(strays, "", rule) == []
+    assert len(events_in([0] * 20 + [0.9] * 32, "", rule)) == 1
+
+
+def test_the_threshold_is_the_lowest_that_keeps_to_the_rate():
+    rule, site = (
+        Rule(average_s=0.25, threshold=0.6),
+        [[0] * 99 + [peak / 100 + 0.005] + [0] * 99 for peak in range(20, 90, 10)],
+    )
+    assert [rule_for_rate("x", rule, site, allowed).threshold for allowed in (0.5, 1, 5)] == [0.81, 0.71, 0.31]
+    assert rule_for_rate("x", rule, [[0] * 999], 0.5).threshold == 0.6
+    with pytest.raises(PanthootError, match="no threshold"):
+        rule_for_rate("x", rule, [[1] * 999], 5)
+
+
+def test_site_audio_sets_the_thresholds_and_enough_of_it_calibrates(trained, cli, refused, tmp_path, monkeypatch):
+    run = trained("tiny") / "run"
+    assert "needs --site-audio" in refused("export", run, "--out", "model.onnx", "--false-alerts-per-day", 1)
+    lookalike = sounds.noise(360)
+    for number, gain in enumerate(np.geomspace(0.05, 0.25, 17)):
+        lookalike[(20 * number + 9) * sounds.RATE :][:4000] += gain * sounds.call("hoot", 0.5)
+    path = sounds.write(tmp_path / "site/a.wav", lookalike)
+    monkeypatch.setattr(thresholds, "CALIBRATED_HOURS", 0.1)
+    cli("export", run, "--out", "model.onnx", "--site-audio", "site", "--false-alerts-per-day", 2400)
+    model = load_model("model.onnx")
+    assert (model.card.calibrated, model.card.false_alerts.hours) == (True, 0.1)
+    assert 0 < len(scan(model, path)) == model.card.false_alerts.count <= 10

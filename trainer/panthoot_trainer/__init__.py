@@ -1,0 +1,1 @@
+"""From labelled sound to a trained run, and the figures that say how good it is."""

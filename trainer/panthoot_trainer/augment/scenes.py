@@ -1,0 +1,137 @@
+"""Scenes: a few seconds of an example as a station might meet it, made as sound and heard by the station's own code.
+
+A scene may be faster or slower, may follow other sound, and may lie under noise, a background or another call.
+Backgrounds get the same treatment as calls, or a model would learn the treatment.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import soxr
+from numpy.typing import NDArray
+
+from panthoot_edge.arrays import Floats
+from panthoot_edge.features.frontend import FRAMES_PER_S, STEP_FRAMES, WINDOW_FRAMES, FrontEnd
+from panthoot_edge.labels import is_background
+from panthoot_trainer.augment.levels import band_power, noise_gain
+from panthoot_trainer.augment.noises import coloured
+from panthoot_trainer.data.sampler import Sampler, Targets
+from panthoot_trainer.data.store import Stored
+from panthoot_trainer.settings import TrainSettings
+
+BODY_S = 4.0
+LEAD_S = 5
+P_AFTER_CALL = 0.4
+P_SPLICE = 0.3
+P_NOISE = 0.4
+P_SYNTHETIC = 0.3
+P_DUET = 0.15
+DUET_DB = 8
+SILENT_DB = 35
+"""A window this far under its example's level holds nothing of it."""
+
+
+@dataclass
+class Scene:
+    samples: Floats
+    starts: NDArray[np.int64]
+    """The frames at which windows are to be cut."""
+    targets: Floats
+
+
+class SceneMaker:
+    def __init__(
+        self, front: FrontEnd, settings: TrainSettings, sampler: Sampler, targets: Targets, noises: Sequence[Stored]
+    ) -> None:
+        self._front, self._settings, self._sampler, self._targets = front, settings, sampler, targets
+        backgrounds = [item for item in sampler.items if is_background(item.example.label)]
+        self._backgrounds = Sampler(backgrounds) if backgrounds else None
+        self._noises = Sampler(noises) if noises else None
+        self._background = next((i for i, label in enumerate(targets.labels) if is_background(label)), None)
+        rng, rate = np.random.default_rng(settings.seed), front.sample_rate
+        made = [coloured(rng, 2 ** min(18, (8 * rate).bit_length()), rate) for _ in range(48)]
+        self._made_noises = [(noise, band_power(noise, rate, front.low_hz, front.high_hz)) for noise in made]
+
+    def make(self, item: Stored, windows: int, rng: np.random.Generator) -> Scene:
+        hop, (low, high) = self._front.hop, item.starts
+        # Drawn so that an example's ends come up as often as its middle.
+        body = round(BODY_S * FRAMES_PER_S)
+        centre = int(rng.integers(low, high + 1))
+        first = max(low, min(centre - body // 2, high - body))
+        last = min(high, first + body)
+        own = np.sort(rng.integers(first, last + 1, windows))
+        lead = int(rng.integers(0, LEAD_S * FRAMES_PER_S))
+        spliced = rng.random() < P_SPLICE
+        origin = first if spliced else max(0, first - lead)
+        samples = item.audio(origin * hop, (last - origin + WINDOW_FRAMES + STEP_FRAMES // 2) * hop + self._front.n_fft)
+
+        speed = 1 + self._settings.speed_change * rng.uniform(-1, 1) if rng.random() < 0.7 else 1
+        if speed != 1:
+            samples = soxr.resample(samples, speed, 1, "QQ")
+        middle = WINDOW_FRAMES // 2
+        starts = np.maximum(0, np.round((own - origin + middle) / speed).astype(np.int64) - middle)
+        starts = np.minimum(starts, max(0, (len(samples) - self._front.n_fft) // hop + 1 - WINDOW_FRAMES))
+        scene = Scene(samples, starts, self._heard(self._targets.of(item, own), samples, starts))
+
+        if spliced:
+            self._lead_in(scene, item, lead, rng)
+        if self._settings.activation == "sigmoid" and rng.random() < P_DUET:
+            self._add_call(scene, item, rng)
+        elif rng.random() < P_NOISE:
+            noise, power = self._noise(len(scene.samples), rng)
+            scene.samples += noise * noise_gain(item.power, power, rng.uniform(*self._settings.snr_db))
+        if self._settings.activation == "sigmoid" and self._background is not None:
+            others = np.delete(scene.targets, self._background, axis=1)
+            scene.targets[:, self._background] = 1 - np.fmax.reduce(others, axis=1)
+        return scene
+
+    def _heard(self, targets: Floats, samples: Floats, starts: NDArray[np.int64]) -> Floats:
+        """Clips are often padded with silence, and noise mixed into that must not pass for the call."""
+        if self._settings.activation == "sigmoid":
+            hop = self._front.hop
+            powers = np.array([(w := samples[s * hop : (s + WINDOW_FRAMES) * hop]) @ w for s in starts.tolist()])
+            targets[powers <= powers.max() / 10 ** (SILENT_DB / 10)] = 0
+        return targets
+
+    def _lead_in(self, scene: Scene, item: Stored, frames: int, rng: np.random.Generator) -> None:
+        """Put other sound first, as when a call or a noise begins in a stream."""
+        hop = self._front.hop
+        fade = min(len(scene.samples), int(rng.integers(1, STEP_FRAMES)) * hop)
+        if rng.random() < P_AFTER_CALL:  # or a network with an overview would go on reporting a call that has ended
+            other = self._sampler.draw(rng)
+            before, power = self._stretch(other, frames * hop + fade, rng), other.power
+        else:
+            before, power = self._noise(frames * hop + fade, rng)
+        before = before * noise_gain(item.power, power, rng.uniform(-6, 15))
+        ramp = np.sin(np.linspace(0, np.pi / 2, fade, dtype=np.float32))
+        scene.samples[:fade] = scene.samples[:fade] * ramp + before[-fade:] * ramp[::-1]
+        scene.samples = np.concatenate([before[:-fade], scene.samples])
+        scene.starts += frames
+
+    def _add_call(self, scene: Scene, item: Stored, rng: np.random.Generator) -> None:
+        """A second example at a like level. Both are to be reported: a chainsaw must not hide a chimpanzee."""
+        other = self._sampler.draw(rng)
+        if other in self._targets.taught:
+            return
+        samples = self._stretch(other, len(scene.samples), rng)
+        heard = self._heard(self._targets.of(other, scene.starts), samples, scene.starts)
+        scene.samples += samples * noise_gain(item.power, other.power, rng.uniform(-DUET_DB, DUET_DB))
+        either = np.maximum(scene.targets, heard)
+        scene.targets = np.where((scene.targets == 1) | (heard == 1), np.float32(1), either)
+
+    def _noise(self, count: int, rng: np.random.Generator) -> tuple[Floats, float]:
+        """Sound without any target in it, and its power."""
+        sources = [source for source in (self._backgrounds, self._noises) if source]
+        if not sources or rng.random() < P_SYNTHETIC:
+            noise, power = self._made_noises[rng.integers(len(self._made_noises))]
+            return np.resize(noise[rng.integers(max(1, len(noise) - count)) :][:count], count), power
+        item = sources[rng.integers(len(sources))].draw(rng)
+        return self._stretch(item, count, rng), item.power
+
+    def _stretch(self, item: Stored, count: int, rng: np.random.Generator) -> Floats:
+        """`count` samples from within an example, which is repeated if it is too short."""
+        first = min(round(item.lead_s * item.rate), item.samples - 1)
+        length = max(1, min(round(item.example.duration_s * item.rate), item.samples - first))
+        offset = int(rng.integers(max(1, length - count)))
+        return np.resize(item.audio(first + offset, min(count, length)), count)

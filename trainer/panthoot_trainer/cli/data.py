@@ -1,0 +1,98 @@
+import logging
+from pathlib import Path
+from typing import Annotated
+
+from typer import Context, Option, Typer
+
+from panthoot_edge.cli.options import AudioArguments, Config
+from panthoot_trainer.cli import options
+
+app = Typer(help="Look at, cut and make training data.", no_args_is_help=True, rich_markup_mode=None)
+log = logging.getLogger(__name__)
+
+
+@app.command()
+def inspect(
+    context: Context,
+    data: options.Data,
+    label_column: options.LabelColumn = None,
+    label_map: options.LabelMap = None,
+    unmarked: options.Unmarked = None,
+    config: Config = None,
+) -> None:
+    """Show the classes, durations, groups and problems that training would meet."""
+    from panthoot_edge.report.text import printable
+    from panthoot_trainer.data.discover import load_dataset
+    from panthoot_trainer.tools.inspection import inspection
+
+    dataset = load_dataset(data, options.data_settings(context, config))
+    print(*map(printable, inspection(dataset)), sep="\n")
+    options.report_left_out(dataset.unreadable)
+
+
+@app.command()
+def clips(
+    context: Context,
+    data: options.Data,
+    out: options.OutFolder,
+    margin_s: Annotated[float, Option(min=0, max=60, metavar="SECONDS", help="Audio to keep on either side.")] = 0,
+    label_column: options.LabelColumn = None,
+    label_map: options.LabelMap = None,
+    unmarked: options.Unmarked = None,
+    config: Config = None,
+) -> None:
+    """Cut each selection out into class folders, with a manifest."""
+    from panthoot_trainer.data.discover import load_dataset
+    from panthoot_trainer.tools.clips import cut_clips
+
+    dataset = load_dataset(data, options.data_settings(context, config))
+    log.info("wrote %d clips and %s", *cut_clips(dataset, out, margin_s))
+    options.report_left_out(dataset.unreadable)
+
+
+@app.command()
+def condense(
+    audio: AudioArguments,
+    out: options.OutFolder,
+    band: options.Band = "100:2500",
+    rise_db: Annotated[
+        float, Option(min=0.5, metavar="DB", help="How far over its usual level the band must rise.")
+    ] = 6,
+    margin_s: Annotated[float, Option(min=0, max=60, metavar="SECONDS", help="Audio to keep on either side.")] = 1,
+) -> None:
+    """Keep only the stretches where something happens in a band, with a table that maps them back."""
+    from panthoot_edge.audio.file import find_audio
+    from panthoot_edge.settings import load_settings
+    from panthoot_trainer.settings import TrainSettings
+    from panthoot_trainer.tools.condense import condense_all
+
+    chosen = load_settings(TrainSettings, {"band": band}).band
+    assert chosen is not None
+    options.report_left_out(condense_all(find_audio(audio), out, chosen, rise_db, margin_s))
+
+
+@app.command()
+def synthesize(
+    context: Context,
+    data: options.Data,
+    backgrounds: Annotated[Path, Option(metavar="DIR", help="The target forest's own sound, without the calls.")],
+    out: options.OutFolder,
+    snr_db: Annotated[str | None, Option(metavar="LOW:HIGH", help="Signal-to-noise ratios. [default: 0:20]")] = None,
+    copies: Annotated[int, Option(min=1, max=1000, metavar="N", help="Mixtures of each example.")] = 4,
+    band: options.Band = None,
+    seed: options.Seed = None,
+    label_column: options.LabelColumn = None,
+    label_map: options.LabelMap = None,
+    unmarked: options.Unmarked = None,
+    config: Config = None,
+) -> None:
+    """Mix calls and backgrounds from one place into another forest's sound."""
+    from panthoot_edge.settings import load_settings
+    from panthoot_trainer.data.discover import load_dataset
+    from panthoot_trainer.settings import TrainSettings
+    from panthoot_trainer.tools.synthesize import synthesize_all
+
+    settings = load_settings(TrainSettings, context.params, config)
+    dataset = load_dataset(data, settings)
+    log.info("wrote %d mixtures and %s", *synthesize_all(dataset, backgrounds, out, copies, settings))
+    options.report_left_out(dataset.unreadable)

@@ -1,0 +1,57 @@
+"""Arguments and options that the trainer's commands share."""
+
+import logging
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Context, Exit, Option
+
+if TYPE_CHECKING:
+    from panthoot_trainer.settings import DataSettings
+
+log = logging.getLogger(__name__)
+
+Data = Annotated[
+    list[Path],
+    Argument(
+        metavar="DATA...",
+        help="A folder of class folders, a CSV manifest, or recordings with Raven or Audacity tables.",
+    ),
+]
+LabelColumn = Annotated[str | None, Option(metavar="NAME", help="The table column that holds the label.")]
+LabelMap = Annotated[
+    list[str] | None,
+    Option(metavar="OLD=NEW", help="Rename or merge labels. OLD may be * for the rest; NEW may be ? to leave out."),
+]
+Unmarked = Annotated[
+    str | None,
+    Option(
+        metavar="unknown|background",
+        help="What audio outside the boxes is. Say background only if every call is boxed.",
+    ),
+]
+HoldOut = Annotated[
+    list[str] | None, Option(metavar="SITE|FIRST:LAST", help="A site, recorder or range of dates kept for testing.")
+]
+Band = Annotated[str | None, Option(metavar="LOW:HIGH", help="The frequencies that matter, in hertz.")]
+Seed = Annotated[int | None, Option(metavar="N", help="[default: 0]")]
+OutFolder = Annotated[Path, Option("--out", metavar="DIR", help="The folder to write.")]
+
+
+def data_settings(context: Context, config: Path | None) -> "DataSettings":
+    """How to read DATA. The file may be the one that `train` was given, so it is checked as such."""
+    from panthoot_edge.settings import load_settings
+    from panthoot_trainer.settings import DataSettings, TrainSettings
+
+    flags = {name: value for name, value in context.params.items() if name in DataSettings.model_fields}
+    return load_settings(TrainSettings, flags, config)
+
+
+def report_left_out(unreadable: Iterable[str]) -> None:
+    """The work is done without those files, but a script must be able to tell."""
+    lines = list(dict.fromkeys(unreadable))
+    for line in lines:
+        log.error("left out %s", line)
+    if lines:
+        raise Exit(1)

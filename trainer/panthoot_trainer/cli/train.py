@@ -1,0 +1,51 @@
+import logging
+from pathlib import Path
+from typing import Annotated
+
+from typer import Context, Option, Typer
+
+from panthoot_edge.cli.options import Config
+from panthoot_edge.errors import needs_extra
+from panthoot_trainer.cli import options
+
+app = Typer()
+log = logging.getLogger(__name__)
+
+
+@app.command()
+def train(
+    context: Context,
+    data: options.Data,
+    out: Annotated[Path, Option(metavar="RUN", help="The run folder. An interrupted run in it is resumed.")],
+    model: Annotated[str | None, Option(metavar="tiny|cnn10|cnn12|svm", help="[default: tiny]")] = None,
+    band: options.Band = None,
+    seed: options.Seed = None,
+    epochs: Annotated[int | None, Option(metavar="N")] = None,
+    crops_per_epoch: Annotated[int | None, Option(metavar="N")] = None,
+    config: Config = None,
+    label_column: options.LabelColumn = None,
+    label_map: options.LabelMap = None,
+    unmarked: options.Unmarked = None,
+    hold_out: options.HoldOut = None,
+    noise: Annotated[Path | None, Option(metavar="DIR", help="Noises without targets, to mix in.")] = None,
+    mix: Annotated[
+        float | None, Option(metavar="SHARE", help="The share of windows that come from mixed scenes.")
+    ] = None,
+    teacher: Annotated[
+        str | None, Option(metavar="MODEL", help="A model that labels --unlabelled for this one.")
+    ] = None,
+    unlabelled: Annotated[Path | None, Option(metavar="DIR", help="A site's own audio, for the teacher.")] = None,
+    ranking: Annotated[Path | None, Option(metavar="FILE", help="SVM: use an earlier run's ranking.csv.")] = None,
+    rfe: Annotated[bool | None, Option("--rfe", help="SVM: find how many features to keep, and plot it.")] = None,
+    cache_dir: Annotated[Path | None, Option(metavar="DIR", help="Keep features here, for other runs too.")] = None,
+) -> None:
+    """Train a model on labelled sound."""
+    from panthoot_edge.settings import load_settings
+    from panthoot_trainer import training
+    from panthoot_trainer.settings import TrainSettings
+
+    settings = load_settings(TrainSettings, context.params, config)
+    with needs_extra("train"):
+        left_out = training.train(data, out, settings)
+    log.info("next: panthoot export %s --out %s.onnx", out, out.resolve().name)
+    options.report_left_out(left_out)

@@ -1,0 +1,1 @@
+"""Finding, grouping, splitting and caching labelled audio."""

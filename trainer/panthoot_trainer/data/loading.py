@@ -1,0 +1,87 @@
+"""Filling the store."""
+
+import os
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from panthoot_edge.arrays import Floats
+from panthoot_edge.audio.file import AudioFile, find_audio
+from panthoot_edge.detect.model import Model
+from panthoot_edge.errors import PanthootError
+from panthoot_edge.labels import BACKGROUND, is_background
+from panthoot_edge.progress import progress
+from panthoot_edge.tables.boxes import Box
+from panthoot_trainer.data.discover import describe
+from panthoot_trainer.data.examples import Example
+from panthoot_trainer.data.store import Store, Stored
+
+UNLABELLED = "(unlabelled)"
+
+
+class Parts(NamedTuple):
+    """What a model is fitted to."""
+
+    store: Store
+    training: Sequence[Stored]
+    validation: Sequence[Stored]
+    unreadable: list[str]
+
+
+def store_all(store: Store, examples: Sequence[Example], unreadable: list[str]) -> list[Stored]:
+    """Decoding leaves Python's lock free, so threads use every core."""
+
+    def get(example: Example) -> Stored | str:
+        try:
+            return store.get(example)
+        except PanthootError as error:
+            return str(error)
+
+    with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
+        results = list(progress(pool.map(get, examples), "reading audio", len(examples)))
+    unreadable += dict.fromkeys(result for result in results if isinstance(result, str))
+    return [result for result in results if isinstance(result, Stored)]
+
+
+def whole_files(folder: Path, label: str, unreadable: list[str]) -> list[Example]:
+    """Every recording below a folder, as one example each."""
+    if not folder.exists():
+        raise PanthootError(f"{folder}: no such file or folder")
+    examples = []
+    for path in find_audio([folder]):
+        try:
+            recording = describe(path)
+            examples.append(Example(recording, Box(0, recording.duration_s, label)))
+        except PanthootError as error:
+            unreadable.append(str(error))
+    if not examples:
+        raise PanthootError(f"no recording in {folder} can be read: {unreadable[-1]}")
+    return examples
+
+
+def teacher_columns(teacher: Model, labels: Sequence[str]) -> dict[int, int]:
+    """For each of the student's labels that the teacher knows, the teacher's column."""
+    known = {label.casefold(): index for index, label in enumerate(teacher.labels)}
+    columns = {index: known[label.casefold()] for index, label in enumerate(labels) if label.casefold() in known}
+    if all(is_background(labels[index]) for index in columns):
+        raise PanthootError(
+            f"the teacher knows {', '.join(teacher.labels)}, but the data has {', '.join(labels)}; "
+            "make their names agree with --label-map"
+        )
+    return columns
+
+
+def taught_scores(teacher: Model, item: Stored, labels: Sequence[str]) -> Floats:
+    """What the teacher makes of a recording every 0.25 s, under the student's labels. NaN where it cannot say."""
+    with AudioFile(item.example.recording.path) as audio:
+        scores = teacher.score_file(audio)
+    taught, columns = np.full((len(scores), len(labels)), np.nan, np.float32), teacher_columns(teacher, labels)
+    targets = [index for index in columns if not is_background(labels[index])]
+    taught[:, targets] = scores[:, [columns[index] for index in targets]]
+    if labels[0].casefold() == BACKGROUND:  # what only the teacher has a name for is background to the student
+        heard = taught[:, targets]
+        taught[:, 0] = 1 - (heard.sum(axis=1) if teacher.card.activation == "softmax" else heard.max(axis=1))
+    return taught.clip(0, 1)

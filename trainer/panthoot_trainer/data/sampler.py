@@ -1,0 +1,52 @@
+"""Which example comes next, and what a window of it should score."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from panthoot_edge.arrays import Floats
+from panthoot_edge.features.frontend import STEP_FRAMES, WINDOW_S
+from panthoot_edge.labels import UNSURE
+from panthoot_trainer.data.store import Stored
+
+
+class Sampler:
+    """Every class gets an equal share of the draws, and within a class each example a share by its length."""
+
+    def __init__(self, items: Sequence[Stored], shares: dict[str, float] | None = None) -> None:
+        """`shares` gives some labels another part of the whole."""
+        self.items = items
+        lengths = [max(item.example.duration_s, WINDOW_S) for item in items]
+        totals = Counter[str]()
+        for item, length in zip(items, lengths, strict=True):
+            totals[item.example.label] += length  # type: ignore[assignment]
+        shares = {label: share for label, share in (shares or {}).items() if label in totals}
+        usual = (1 - sum(shares.values())) / max(1, len(totals) - len(shares))
+        scale = {label: shares.get(label, usual) / total for label, total in totals.items()}
+        self._bounds = np.cumsum(
+            [length * scale[item.example.label] for item, length in zip(items, lengths, strict=True)]
+        )
+
+    def draw(self, rng: np.random.Generator) -> Stored:
+        return self.items[int(np.searchsorted(self._bounds, rng.random() * self._bounds[-1]))]
+
+
+class Targets:
+    """What windows should score, shaped (windows, labels). NaN is 'not known', and teaches nothing."""
+
+    def __init__(self, labels: Sequence[str]) -> None:
+        self.labels = labels
+        self._columns = {label: index for index, label in enumerate(labels)}
+        self.taught: dict[Stored, Floats] = {}
+        """A teacher's scores for unlabelled audio, every 0.25 s."""
+
+    def of(self, item: Stored, starts: NDArray[np.int64]) -> Floats:
+        if (taught := self.taught.get(item)) is not None:
+            return taught[np.clip((starts + STEP_FRAMES // 2) // STEP_FRAMES, 0, len(taught) - 1)]
+        targets = np.zeros((len(starts), len(self.labels)), np.float32)
+        also = item.example.also
+        targets[:, [index for label, index in self._columns.items() if label in also or UNSURE in also]] = np.nan
+        targets[:, self._columns[item.example.label]] = 1
+        return targets

@@ -1,0 +1,97 @@
+"""Setting examples aside, so that nothing which training hears is also its judge."""
+
+import logging
+import re
+from collections.abc import Callable, Hashable, Sequence
+from datetime import date
+
+import numpy as np
+
+from panthoot_edge.errors import PanthootError
+from panthoot_trainer.data.examples import Example, Recording, labels_of
+
+log = logging.getLogger(__name__)
+_TRIES = 20
+_DAY = r"(\d{4}-?\d\d-?\d\d)"
+
+
+def held_out(recordings: Sequence[Recording], choices: Sequence[str]) -> set[Recording]:
+    """The recordings of the given sites, recorders, groups, folders, dates or ranges of dates."""
+    held: set[Recording] = set()
+    for choice in choices:
+        is_chosen = _dates(choice) or _place(choice)
+        if not (chosen := {recording for recording in recordings if is_chosen(recording)}):
+            places = sorted({name for recording in recordings if (name := recording.site or recording.recorder)})
+            days = sorted(recording.day for recording in recordings if recording.day)
+            raise PanthootError(
+                f"--hold-out {choice} matches no recording; the data has the sites {', '.join(places[:12]) or '(none)'}"
+                + (f" and the dates {days[0]}:{days[-1]}" if days else " and no dates")
+            )
+        held |= chosen
+    return held
+
+
+def split_validation(examples: list[Example], share: float, seed: int) -> tuple[list[Example], list[Example]]:
+    """Training and validation examples. Whole groups are set aside, about `share` of each class where that can be."""
+    units: list[tuple[str, Callable[[Example], Hashable]]] = [
+        ("group", lambda example: example.recording.group),
+        ("file", lambda example: example.recording.path),
+        ("box", lambda example: (example.recording.path, example.box.start_s)),
+    ]
+    for unit, key in units:
+        keys = [key(example) for example in examples]
+        aside = _choose(keys, examples, share, np.random.default_rng(seed))
+        validation = [example for example, key in zip(examples, keys, strict=True) if key in aside]
+        if len(labels_of(validation)) < 2:
+            continue
+        if unit != "group":
+            log.warning(
+                "too few groups to set any aside: validation is split by %s, and its figures will flatter", unit
+            )
+        if absent := set(labels_of(examples)) - set(labels_of(validation)):
+            log.warning("too few groups to validate %s; a default threshold will serve", ", ".join(sorted(absent)[:12]))
+        return [example for example, key in zip(examples, keys, strict=True) if key not in aside], validation
+    raise PanthootError("too few examples to set any aside for validation; give at least two of each class")
+
+
+def _choose(keys: list[Hashable], examples: list[Example], share: float, rng: np.random.Generator) -> set[Hashable]:
+    groups = {key: index for index, key in enumerate(dict.fromkeys(keys))}
+    labels = {label: index for index, label in enumerate(labels_of(examples))}
+    shares = np.zeros((len(groups), len(labels)))
+    np.add.at(shares, ([groups[key] for key in keys], [labels[example.label] for example in examples]), 1)
+    shares /= shares.sum(axis=0)
+
+    def distance(taken: np.ndarray) -> float:
+        """From the wanted share of each class. Having none of a class is bad, and leaving none to train on is out."""
+        return float(np.square(taken - share).sum() + 0.2 * (taken == 0).sum()) if taken.max() < 0.67 else np.inf
+
+    tries = []
+    for _ in range(_TRIES if len(groups) < 5000 else 1):
+        taken, chosen = np.zeros(len(labels)), set()
+        for group in rng.permutation(len(groups)).tolist():
+            if distance(taken + shares[group]) < distance(taken):
+                taken += shares[group]
+                chosen.add(group)
+        # Of splits that are about as even, the one with more groups has heard more of the world.
+        tries.append((distance(taken) + 0.02 * len(labels) / (1 + len(chosen)), chosen))
+    best = min(tries, key=lambda attempt: attempt[0])[1]
+    return {key for key, index in groups.items() if index in best}
+
+
+def _dates(choice: str) -> Callable[[Recording], bool] | None:
+    if not (match := re.fullmatch(rf"{_DAY}|{_DAY}?(?::|\.\.){_DAY}?", choice)):
+        return None
+    try:
+        first = date.fromisoformat(match[1] or match[2] or "0001-01-01")
+        last = date.fromisoformat(match[1] or match[3] or "9999-12-31")
+    except ValueError:
+        raise PanthootError(f"--hold-out {choice}: write dates as YYYY-MM-DD, or a range as FIRST:LAST") from None
+    return lambda recording: recording.day is not None and first <= recording.day <= last
+
+
+def _place(choice: str) -> Callable[[Recording], bool]:
+    def is_there(recording: Recording) -> bool:
+        names = (recording.site, recording.recorder, recording.group, recording.path.parent.name)
+        return choice.casefold() in (name.casefold() for name in names if name)
+
+    return is_there

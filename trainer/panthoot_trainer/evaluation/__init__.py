@@ -1,0 +1,1 @@
+"""How well an exported model does, measured through the station's own code."""

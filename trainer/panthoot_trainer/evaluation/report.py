@@ -1,0 +1,88 @@
+"""One HTML file that needs nothing else."""
+
+import base64
+import io
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from matplotlib.ticker import MaxNLocator
+
+from panthoot_edge.detect.model import Model
+from panthoot_edge.errors import PanthootError
+from panthoot_edge.labels import is_background
+from panthoot_trainer.evaluation.figures import in_words
+from panthoot_trainer.evaluation.mistakes import picture_and_sound, worst_mistakes
+from panthoot_trainer.evaluation.scoring import ScoredRecording
+from panthoot_trainer.plots import figure
+
+MOST_LABELS = 30
+"""With more, the confusion matrix becomes a list of its largest entries, and only the weakest curves are drawn."""
+
+
+def report_html(model: Model, results: dict[str, Any], scored: Sequence[ScoredRecording]) -> str:
+    mistakes = []
+    for mistake in worst_mistakes(model, scored):
+        try:
+            picture, sound, start_s, end_s = picture_and_sound(mistake, model)
+        except PanthootError:
+            continue
+        media = {"picture": _data_uri(picture, "image/png"), "sound": _data_uri(sound, "audio/flac")}
+        mistakes.append(
+            {"what": mistake.what, "file": mistake.recording.path.name, "start_s": start_s, "end_s": end_s} | media
+        )
+
+    files, training = results["files"], results["model"]["training"]
+    history, grid = training.get("history"), training.get("grid")
+    environment = Environment(loader=PackageLoader(__package__, "."), autoescape=True, undefined=StrictUndefined)
+    environment.filters["figure"] = in_words
+    return environment.get_template("report.html").render(
+        **{"windows": None} | results,
+        mistakes=mistakes,
+        confusions=files and _largest_confusions(model.labels, files["confusion"]),
+        curves=files and _svg(lambda axes: _draw_curves(axes, files["labels"])),
+        learning=history and _svg(lambda axes: _draw_learning(axes, history), (1, 2)),
+        grid=grid,
+        most_labels=MOST_LABELS,
+    )
+
+
+def _data_uri(content: bytes, kind: str) -> str:
+    return f"data:{kind};base64,{base64.b64encode(content).decode()}"
+
+
+def _svg(draw: Callable[[Any], None], grid: tuple[int, int] = (1, 1)) -> str:
+    with figure(out := io.BytesIO(), (4.2 * grid[1] + 1, 3.2), grid, "svg") as axes:
+        draw(axes)
+    return _data_uri(out.getvalue(), "image/svg+xml")
+
+
+def _draw_curves(axes: Any, labels: dict[str, Any]) -> None:
+    drawn = [label for label, own in labels.items() if own["count"] and not is_background(label)]
+    drawn = sorted(sorted(drawn, key=lambda label: labels[label]["ap"]["value"])[:10])
+    curves = [labels[label]["curve"] for label in drawn]
+    lines = [axes.step([0, *c["recall"]], [c["precision"][0], *c["precision"]])[0] for c in curves]
+    axes.set(xlabel="recall", ylabel="precision", xlim=(0, 1.02), ylim=(0, 1.02))
+    axes.legend(lines, drawn, loc="lower left")
+
+
+def _draw_learning(axes: Any, history: list[dict[str, float]]) -> None:
+    epochs = np.arange(1, len(history) + 1)
+    for own, key, name in (
+        (0, "loss", "training windows"),
+        (0, "validation_loss", "validation files"),
+        (1, "validation_f1", ""),
+    ):
+        axes[own].plot(epochs, [epoch[key] for epoch in history], marker="o", label=name)
+    for own, name in zip(axes, ("loss", "validation F1"), strict=True):
+        own.set(xlabel="epoch", ylabel=name)
+        own.xaxis.set_major_locator(MaxNLocator(integer=True))
+    axes[0].legend()
+
+
+def _largest_confusions(labels: Sequence[str], matrix: list[list[int]]) -> list[tuple[int, str, str]]:
+    wrong = [
+        (count, labels[i], labels[j]) for i, row in enumerate(matrix) for j, count in enumerate(row) if count and i != j
+    ]
+    return sorted(wrong, reverse=True)[:MOST_LABELS]

@@ -1,0 +1,98 @@
+"""Running a model over labelled recordings, exactly as `scan` and `predict` would."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from panthoot_edge.arrays import Floats
+from panthoot_edge.audio.file import AudioFile
+from panthoot_edge.detect.clips import ClipRule
+from panthoot_edge.detect.events import events_in
+from panthoot_edge.detect.model import Model
+from panthoot_edge.errors import PanthootError
+from panthoot_edge.features.frontend import STEP_S, WINDOW_S
+from panthoot_edge.labels import UNSURE, is_background
+from panthoot_edge.progress import progress
+from panthoot_trainer.data.examples import Dataset, Example, Recording
+from panthoot_trainer.evaluation.alerts import Verdicts, judge
+
+
+@dataclass(frozen=True)
+class ScoredExample:
+    example: Example
+    truth: int
+    guess: int
+    means: Floats
+    windows: Floats
+    """The scores of the windows whose middle lies in the example."""
+
+
+@dataclass(frozen=True)
+class ScoredRecording:
+    recording: Recording
+    examples: list[ScoredExample]
+    verdicts: Verdicts
+
+
+def in_the_models_terms(model: Model, dataset: Dataset) -> dict[str, str]:
+    """The model's label for each of the data's. What the model has no name for is background to it."""
+    own = {label.casefold(): label for label in model.labels}
+    written = {example.label for example in dataset.examples}
+    written |= {box.label for boxes in dataset.annotated.values() for box in boxes}
+    if unknown := sorted(label for label in written - {UNSURE} if label.casefold() not in own):
+        said = f"the model knows {', '.join(model.labels[:12])}, but not {', '.join(unknown[:12])}"
+        if "background" not in own or not any(
+            label.casefold() in own and not is_background(label) for label in written
+        ):
+            raise PanthootError(f"{said}; rename them with --label-map OLD=NEW, or leave them out with OLD=?")
+        dataset.warnings.append(f"{said}: those count as background, unless --label-map renames them")
+    return {label: own.get(label.casefold(), own.get("background", label)) for label in written} | {UNSURE: UNSURE}
+
+
+def score_recordings(model: Model, dataset: Dataset, *, complete: bool) -> Iterator[ScoredRecording]:
+    names, rule = in_the_models_terms(model, dataset), ClipRule.of(model)
+    by_recording = defaultdict[Recording, list[Example]](list, {recording: [] for recording in dataset.annotated})
+    for example in dataset.examples:
+        by_recording[example.recording].append(example)
+
+    for recording, examples in progress(by_recording.items(), "scoring", len(by_recording)):
+        try:
+            scores = _scores(model, recording, chunks=False)
+            has_own_chunks = any(example.is_clip for example in examples) and rule.chunk_s != STEP_S
+            chunks = _scores(model, recording, chunks=True) if has_own_chunks else scores
+        except PanthootError as error:
+            dataset.unreadable.append(str(error))
+            continue
+        scored = []
+        for example in examples:
+            label, windows = names[example.label], _within(scores, example)
+            if is_background(label) and any(not is_background(names[other]) for other in example.also):
+                continue
+            means = rule.mean(chunks if example.is_clip else windows[:: round(rule.chunk_s / STEP_S)])
+            scored.append(ScoredExample(example, model.labels.index(label), rule.choose(means), means, windows))
+
+        span_s = model.card.front_end.span_s
+        events = [
+            replace(event, alert_s=min(event.alert_s, recording.duration_s))
+            for label, own_rule in (model.card.rules.items() if model.card.can_detect else ())
+            for event in events_in(scores[:, model.labels.index(label)].tolist(), label, own_rule, span_s)
+        ]
+        boxes = dataset.annotated.get(recording, [example.box for example in examples])
+        boxes = [replace(box, label=names[box.label]) for box in boxes]
+        verdicts = judge(events, boxes, recording.duration_s, complete=complete and recording in dataset.annotated)
+        yield ScoredRecording(recording, scored, verdicts)
+
+
+def _scores(model: Model, recording: Recording, *, chunks: bool) -> Floats:
+    with AudioFile(recording.path) as audio:
+        return model.score_file(audio, chunks=chunks)
+
+
+def _within(scores: Floats, example: Example) -> Floats:
+    first, last = ((time_s - WINDOW_S / 2) / STEP_S for time_s in (example.box.start_s, example.box.end_s))
+    own = scores[max(0, math.ceil(first)) : max(0, math.floor(last) + 1)]
+    nearest = int(np.clip(round((first + last) / 2), 0, len(scores) - 1))
+    return own if len(own) else scores[nearest : nearest + 1]

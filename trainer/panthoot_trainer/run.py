@@ -1,0 +1,100 @@
+"""A run folder: everything that `export` needs, so that it can be carried to another machine."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import Field, JsonValue, ValidationError
+
+from panthoot_edge.detect.card import Activation, Kind
+from panthoot_edge.errors import PanthootError
+from panthoot_edge.features.frontend import FrontEnd
+from panthoot_edge.files import replacing
+from panthoot_edge.settings import Record, first_problem
+
+FORMAT = 1
+
+
+class ValidationClip(Record):
+    """A validation example, saved at the model's rate with the audio that leads up to it."""
+
+    file: str = Field(pattern=r"^\w+\.flac$")
+    label: str
+    also: tuple[str, ...] = ()
+    lead_s: float
+    duration_s: float
+
+
+class RunRecord(Record):
+    format: int = FORMAT
+    plan: str
+    """A hash of the settings and the data: a run resumes only under the same plan."""
+    finished: bool = False
+    kind: Kind
+    labels: tuple[str, ...]
+    activation: Activation
+    front_end: FrontEnd
+    clip_s: float
+    call_s: dict[str, float]
+    """The usual length of each label's examples."""
+    training: dict[str, JsonValue]
+    seen: dict[str, tuple[str, ...]]
+    validation: tuple[ValidationClip, ...] = ()
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    path: Path
+
+    @property
+    def record_file(self) -> Path:
+        return self.path / "run.json"
+
+    @property
+    def weights(self) -> Path:
+        return self.path / "weights.safetensors"
+
+    @property
+    def checkpoint(self) -> Path:
+        return self.path / "checkpoint.safetensors"
+
+    @property
+    def validation(self) -> Path:
+        return self.path / "validation"
+
+    @property
+    def cache(self) -> Path:
+        return self.path / "feature-cache"
+
+    @property
+    def svm_graph(self) -> Path:
+        """scikit-learn can only be saved by pickling, so an SVM is kept as the graph that skl2onnx makes of it..."""
+        return self.path / "svm.onnx"
+
+    @property
+    def svm_reference(self) -> Path:
+        """...with what scikit-learn itself gave for some validation windows."""
+        return self.path / "svm-reference.npz"
+
+    @property
+    def ranking(self) -> Path:
+        return self.path / "ranking.csv"
+
+    def write(self, record: RunRecord) -> None:
+        with replacing(self.record_file) as scratch:
+            scratch.write_text(record.model_dump_json(indent=1), "utf-8")
+
+    def read(self) -> RunRecord:
+        if not self.record_file.is_file():
+            raise PanthootError(f"{self.path} is not a run folder; give the folder that `panthoot train --out` wrote")
+        try:
+            fields = json.loads(self.record_file.read_bytes())
+            if fields["format"] > FORMAT:
+                raise PanthootError(
+                    f"{self.path} has run format {fields['format']}, from a newer Panthoot; upgrade this one"
+                )
+            return RunRecord.model_validate(fields)
+        except ValidationError as error:
+            raise PanthootError(f"{self.record_file} is damaged ({first_problem(error)})") from None
+        except (ValueError, TypeError, KeyError):
+            raise PanthootError(f"{self.record_file} is damaged; train again into a new folder") from None

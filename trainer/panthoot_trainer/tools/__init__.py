@@ -1,0 +1,1 @@
+"""The `panthoot data` commands."""

@@ -1,0 +1,92 @@
+"""What a data set holds, and what will go wrong with it."""
+
+import statistics
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+
+import numpy as np
+
+from panthoot_edge.audio.file import AudioFile
+from panthoot_edge.errors import PanthootError
+from panthoot_edge.labels import UNSURE, is_background
+from panthoot_edge.progress import progress
+from panthoot_trainer.data.band import choose_front_end
+from panthoot_trainer.data.examples import Dataset, Example, labels_of
+from panthoot_trainer.data.seen import marks
+from panthoot_trainer.settings import TrainSettings
+
+FEW = 10
+LISTENED_S = 30
+
+
+def inspection(dataset: Dataset) -> Iterator[str]:
+    examples = dataset.examples
+    labels, recordings = labels_of(examples), {example.recording for example in examples}
+    by_label = {label: [example for example in examples if example.label == label] for label in labels}
+    width = max(5, *map(len, labels))
+    yield f"{'class':<{width}}  examples  minutes  shortest  median  longest  files  groups"
+    for label, own in by_label.items():
+        lengths = [example.duration_s for example in own]
+        files, groups = {e.recording for e in own}, {e.recording.group for e in own}
+        yield (
+            f"{label:<{width}}  {len(own):8}  {sum(lengths) / 60:7.1f}  {min(lengths):6.2f} s  "
+            f"{statistics.median(lengths):4.1f} s  {max(lengths):5.1f} s  {len(files):5}  {len(groups):6}"
+        )
+
+    yield ""
+    rates, front = Counter(recording.rate for recording in recordings), choose_front_end(examples, TrainSettings())
+    yield f"{len(recordings)} recordings in {len({recording.group for recording in recordings})} groups"
+    yield "sample rates: " + ", ".join(f"{rate} Hz ({count})" for rate, count in sorted(rates.items()))
+    if recorders := sorted({recording.recorder for recording in recordings if recording.recorder}):
+        yield f"recorders: {', '.join(recorders[:20])}" + (
+            f" and {len(recorders) - 20} more" if len(recorders) > 20 else ""
+        )
+    if days := sorted(recording.day for recording in recordings if recording.day):
+        yield f"dates: {days[0]} to {days[-1]}"
+    yield f"band without --band: {front.low_hz:g}-{front.high_hz:g} Hz"
+    if unsure := sum(box.label == UNSURE for boxes in dataset.annotated.values() for box in boxes):
+        yield f"{unsure} boxes are unsure or unlabelled, and are not used"
+
+    problems = [*dataset.warnings, *_class_problems(dataset, by_label), *_audio_problems(dataset)]
+    yield ""
+    yield from (f"problem: {problem}" for problem in problems)
+    if not problems and not dataset.unreadable:
+        yield "no problems found"
+
+
+def _class_problems(dataset: Dataset, by_label: dict[str, list[Example]]) -> Iterator[str]:
+    if len(by_label) < 2:
+        yield "there is only one class"
+    if not any(map(is_background, by_label)):
+        remedy = (
+            "; if every call is boxed, use --unmarked background" if dataset.annotated else ", which a detector needs"
+        )
+        yield f"there is no background{remedy}"
+    for label, own in by_label.items():
+        recorders = {example.recording.recorder for example in own}
+        others = {e.recording.recorder for other, examples in by_label.items() if other != label for e in examples}
+        if len(own) < FEW:
+            yield f"{label} has only {len(own)} examples"
+        if len({example.recording.group for example in own}) == 1:
+            yield f"{label} is all in one group, so it cannot be validated fairly"
+        if None not in recorders and others and not recorders & others:
+            yield f"{label} shares no recorder with another class, so a model may learn the place and not the sound"
+
+
+def _audio_problems(dataset: Dataset) -> Iterator[str]:
+    found, copies = defaultdict[str, list[str]](list), defaultdict[str, set[str]](set)
+    for example in progress(dataset.examples, "listening"):
+        box = example.box
+        try:
+            with AudioFile(example.recording.path) as audio:
+                samples = audio.read(box.start_s, box.start_s + min(max(example.duration_s, 0.1), LISTENED_S))
+        except PanthootError as error:
+            dataset.unreadable.append(str(error))
+            continue
+        copies[marks(example.recording)["content"]].add(str(example.recording.path))
+        if not np.ptp(samples, axis=0).any():
+            found["are silent"].append(str(example))
+        elif (np.abs(samples) > 0.999).mean() > 0.01:
+            found["are clipped"].append(str(example))
+    found["have an identical copy"] = [" = ".join(sorted(paths)) for paths in copies.values() if len(paths) > 1]
+    yield from (f"{len(names)} examples {fault}, such as {names[0]}" for fault, names in found.items() if names)

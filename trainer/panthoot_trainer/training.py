@@ -1,0 +1,157 @@
+"""`train`, from DATA to a finished run folder."""
+
+import hashlib
+import logging
+import shutil
+import statistics
+from collections.abc import Callable, Sequence
+from importlib.metadata import version
+from pathlib import Path
+
+import numpy as np
+import soundfile
+from pydantic import JsonValue
+
+from panthoot_edge.errors import PanthootError
+from panthoot_edge.labels import is_background
+from panthoot_trainer.data.band import choose_front_end
+from panthoot_trainer.data.discover import load_dataset
+from panthoot_trainer.data.examples import Dataset, Example, counts_of, labels_of, usual_clip_s
+from panthoot_trainer.data.loading import Parts, store_all
+from panthoot_trainer.data.seen import seen_in
+from panthoot_trainer.data.split import held_out, split_validation
+from panthoot_trainer.data.store import Store, Stored
+from panthoot_trainer.run import RunFolder, RunRecord, ValidationClip
+from panthoot_trainer.settings import TrainSettings
+
+log = logging.getLogger(__name__)
+# They may name places, or make no difference to the result.
+_NOT_IN_THE_MODEL = {"cache_dir", "device", "noise", "teacher", "unlabelled", "ranking", "hold_out", "label_map"}
+
+
+def train(sources: Sequence[Path], out: Path, settings: TrainSettings) -> list[str]:
+    """Train, or go on with an interrupted run. Gives a line for each file that had to be left out."""
+    dataset = load_dataset(sources, settings)
+    for warning in dataset.warnings:
+        log.warning("%s", warning)
+    examples = _trainable(dataset, settings)
+    fit = _fitter(settings)
+    run, record = RunFolder(out), _plan(examples, settings)
+    if _begin(run, record):
+        log.info("%s is finished already", out)
+        return dataset.unreadable
+
+    front = record.front_end
+    log.info("%s; %g-%g Hz at %d Hz", _summary(examples), front.low_hz, front.high_hz, front.sample_rate)
+    store = Store(settings.cache_dir or run.cache, front)
+    items = {item.example: item for item in store_all(store, examples, dataset.unreadable)}
+    if lost := set(record.labels) - set(labels_of(list(items))):
+        raise PanthootError(f"no example of {min(lost)!r} can be read: {dataset.unreadable[-1]}")
+    training, validation = (
+        [items[example] for example in part]
+        for part in split_validation(list(items), settings.validation_share, settings.seed)
+    )
+    log.info("validating on %s", _summary([item.example for item in validation]))
+
+    record = fit(run, record, settings, Parts(store, training, validation, dataset.unreadable))
+    run.write(record.model_copy(update={"finished": True, "validation": _save_validation(run, validation)}))
+    run.checkpoint.unlink(missing_ok=True)
+    shutil.rmtree(run.cache, ignore_errors=True)
+    return dataset.unreadable
+
+
+def _fitter(settings: TrainSettings) -> Callable[[RunFolder, RunRecord, TrainSettings, Parts], RunRecord]:
+    """Imported late: mistakes in the data are then reported at once, and an SVM needs no torch."""
+    if settings.model == "svm":
+        from panthoot_trainer.fitting.svm import train_svm
+
+        return train_svm
+    from panthoot_trainer.fitting.network import train_network
+
+    return train_network
+
+
+def _trainable(dataset: Dataset, settings: TrainSettings) -> list[Example]:
+    held = held_out([example.recording for example in dataset.examples], settings.hold_out)
+    examples = [example for example in dataset.examples if example.recording not in held]
+    if held:
+        log.info("holding out %d recordings", len(held))
+    labels = labels_of(examples)
+    if not labels:
+        raise PanthootError("--hold-out leaves nothing to train on")
+    if dataset.annotated and not is_background(labels[0]):
+        raise PanthootError(
+            "there is no background to learn from: audio outside the boxes may hold calls that nobody marked, so it "
+            "is not used. If every call in these recordings is boxed, add --unmarked background; otherwise box some "
+            "stretches as 'background', or add a folder of that name"
+        )
+    if len(labels) < 2:
+        other = (
+            "the calls to detect" if is_background(labels[0]) else "'background', for all that it should not alert on"
+        )
+        raise PanthootError(f"the data has only one class, {labels[0]!r}; add a class of {other}")
+    if not is_background(labels[0]):
+        log.warning("there is no 'background' class: this model can sort clips, but will alert on any sound")
+    return examples
+
+
+def _plan(examples: list[Example], settings: TrainSettings) -> RunRecord:
+    labels, seen = labels_of(examples), seen_in(example.recording for example in examples)
+    told = settings.model_dump_json(exclude={"cache_dir", "device"})
+    boxes = [(e.recording.path.name, e.recording.group, e.box) for e in examples]
+    training: dict[str, JsonValue] = {
+        "panthoot": version("panthoot"),
+        "settings": settings.model_dump(mode="json", exclude=_NOT_IN_THE_MODEL),
+        "examples": dict(counts_of(examples)),
+        "minutes": {label: round(sum(e.duration_s for e in examples if e.label == label) / 60, 2) for label in labels},
+    }
+    return RunRecord(
+        plan=hashlib.sha256(ascii((told, seen, boxes)).encode()).hexdigest()[:16],
+        kind=settings.model,
+        labels=labels,
+        activation=settings.activation,
+        front_end=choose_front_end(examples, settings),
+        clip_s=usual_clip_s(examples),
+        call_s={label: statistics.median(e.duration_s for e in examples if e.label == label) for label in labels},
+        training=training,
+        seen=seen,
+    )
+
+
+def _begin(run: RunFolder, record: RunRecord) -> bool:
+    """Claim the folder, and say whether this very run is finished in it. No other run's work is ever overwritten."""
+    if run.record_file.exists():
+        earlier = run.read()
+        if earlier.plan == record.plan:
+            return earlier.finished
+        if earlier.finished or run.checkpoint.exists():
+            raise PanthootError(f"{run.path} holds a run with other settings or data; give a new --out, or delete it")
+    elif taken := [
+        path for path in (run.weights, run.checkpoint, run.validation, run.cache, run.ranking) if path.exists()
+    ]:
+        raise PanthootError(f"{taken[0]} would be overwritten; give a new folder as --out")
+    run.write(record)
+    return False
+
+
+def _save_validation(run: RunFolder, items: Sequence[Stored]) -> tuple[ValidationClip, ...]:
+    run.validation.mkdir(exist_ok=True)
+    clips = []
+    for number, item in enumerate(items):
+        example, name = item.example, f"{number:05}.flac"
+        peak = max(1.0, *(float(np.abs(block).max()) for block in item.blocks()))
+        with soundfile.SoundFile(run.validation / name, "w", item.rate, 1, "PCM_24") as file:
+            for block in item.blocks():
+                file.write(block / peak)
+        also = tuple(sorted(example.also))
+        clips.append(
+            ValidationClip(file=name, label=example.label, also=also, lead_s=item.lead_s, duration_s=example.duration_s)
+        )
+    return tuple(clips)
+
+
+def _summary(examples: list[Example]) -> str:
+    counts = counts_of(examples)
+    if len(counts) > 12:
+        return f"{len(examples)} examples of {len(counts)} classes"
+    return ", ".join(f"{count} {label}" for label, count in counts.items())
