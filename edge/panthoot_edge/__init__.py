@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from panthoot_edge.detect.model import Model, load_model
     from panthoot_edge.errors import PanthootError
 
+__version__ = "0.1.0"
 __all__ = ["Detector", "Event", "Model", "PanthootError", "Prediction", "load_model", "predict", "scan"]
 
 

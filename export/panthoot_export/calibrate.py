@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
+from scipy.special import expit
 
 from panthoot_edge.detect.card import Rule
 from panthoot_edge.detect.events import events_in
@@ -17,12 +18,15 @@ log = logging.getLogger(__name__)
 Scores = list[float]
 
 AVERAGES_S = (0.25, 0.5, 0.75, 1, 1.5, 2, 2.5, 3, 4)
-THRESHOLDS = np.arange(0.2, 0.96, 0.025).round(3).tolist()
+LOG_ODDS_STEP = 0.25
+THRESHOLDS = expit(np.arange(-4, 7, LOG_ODDS_STEP)).round(3).tolist()
+SENSIBLE = (0.15, 0.96)
+"""Thresholds outside this range only serve as neighbours: there, another site's scores would shift the most."""
 # What is minimised: the share of calls missed, plus these.
-PER_FALSE_ALERT_AN_HOUR = 0.005
-PER_SECOND_OF_DELAY = 0.015
-SMOOTHING = 2.5
-"""In steps of `THRESHOLDS`. Validation sets are small, so a threshold is judged with its neighbours."""
+PER_FALSE_ALERT_AN_HOUR = 0.01
+PER_SECOND_OF_DELAY = 0.01
+SMOOTHING = 1.0
+"""In log odds. Validation sets are small, so a threshold is judged together with its neighbours."""
 
 
 @dataclass(frozen=True)
@@ -37,7 +41,7 @@ class Evidence:
 def default_rule(call_s: float) -> Rule:
     """For calls of this usual length. A bout's pauses are bridged, but two bouts are not joined."""
     average_s = max(length_s for length_s in AVERAGES_S if length_s <= max(STEP_S, min(call_s / 2, 2)))
-    return Rule(average_s=average_s, hold_s=round(min(max(call_s / 2, 1), 3), 2))
+    return Rule(average_s=average_s, hold_s=1.5 if call_s > 3 else 1)
 
 
 def choose_rule(evidence: Evidence, call_s: float) -> Rule:
@@ -47,7 +51,8 @@ def choose_rule(evidence: Evidence, call_s: float) -> Rule:
     best: list[tuple[float, float, Rule]] = []
     for average_s in (length_s for length_s in AVERAGES_S if length_s <= max(call_s, STEP_S)):
         rules = [start.model_copy(update={"average_s": average_s, "threshold": t}) for t in THRESHOLDS]
-        costs = gaussian_filter1d([_cost(evidence, rule) for rule in rules], SMOOTHING, mode="nearest")
+        costs = gaussian_filter1d([_cost(evidence, rule) for rule in rules], SMOOTHING / LOG_ODDS_STEP, mode="nearest")
+        costs[[not SENSIBLE[0] <= rule.threshold <= SENSIBLE[1] for rule in rules]] = np.inf
         # Where a range of thresholds does equally well, the one in its middle is the safest.
         equal = np.flatnonzero(costs <= costs.min() + 0.002)
         best.append((costs.min(), average_s, rules[equal[len(equal) // 2]]))

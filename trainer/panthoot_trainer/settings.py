@@ -37,7 +37,7 @@ class DataSettings(Record):
 
 TINY = {
     "overview_s": 4,
-    "epochs": 10,
+    "epochs": 12,
     "crops_per_epoch": 20480,
     "batch_size": 64,
     "learning_rate": 3e-3,
@@ -49,7 +49,8 @@ TINY = {
     "mask_probability": 0.5,
     "band_shift": 2,
     "mix": 1,
-    "background_share": 0.66,
+    "background_weight": 2,
+    "rare_boost": 0.5,
 }
 
 
@@ -78,7 +79,8 @@ class TrainSettings(DataSettings):
     min_learning_rate: float = Field(default=1e-6, ge=0)
     keep: Literal["best", "last"] = "best"
     bf16: bool = True
-    background_share: float = Field(default=0, ge=0, lt=1)
+    background_weight: float = Field(default=1, gt=0, le=100)
+    rare_boost: float = Field(default=0, ge=0, le=2)
 
     mask_probability: Share = 0.7
     frequency_masks: int = Field(default=2, ge=0, le=64)
@@ -90,7 +92,7 @@ class TrainSettings(DataSettings):
     mix: Share = 0
     snr_db: Range = (0, 20)
     noise: Path | None = None
-    speed_change: float = Field(default=0.08, ge=0, le=0.5)
+    speed_change: float = Field(default=0.14, ge=0, le=0.5)
 
     teacher: str | None = None
     unlabelled: Path | None = None

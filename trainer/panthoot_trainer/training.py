@@ -5,13 +5,13 @@ import logging
 import shutil
 import statistics
 from collections.abc import Callable, Sequence
-from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
 import soundfile
 from pydantic import JsonValue
 
+from panthoot_edge import __version__
 from panthoot_edge.errors import PanthootError
 from panthoot_edge.labels import is_background
 from panthoot_trainer.data.band import choose_front_end
@@ -100,7 +100,7 @@ def _plan(examples: list[Example], settings: TrainSettings) -> RunRecord:
     told = settings.model_dump_json(exclude={"cache_dir", "device"})
     boxes = [(e.recording.path.name, e.recording.group, e.box) for e in examples]
     training: dict[str, JsonValue] = {
-        "panthoot": version("panthoot"),
+        "panthoot": __version__,
         "settings": settings.model_dump(mode="json", exclude=_NOT_IN_THE_MODEL),
         "examples": dict(counts_of(examples)),
         "minutes": {label: round(sum(e.duration_s for e in examples if e.label == label) / 60, 2) for label in labels},

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Generic, NamedTuple, Protocol, TypeVar
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 from panthoot_edge.audio.file import AudioFile
 from panthoot_edge.detect.clips import Prediction, predict
@@ -23,7 +23,14 @@ class Outcome(NamedTuple, Generic[T]):
 
 
 class Job(Protocol[T]):
+    @property
+    def identity(self) -> str:
+        """Differs between any two jobs whose results could differ."""
+
     def __call__(self, path: Path) -> Outcome[T]: ...
+
+    def restore(self, fields: dict[str, Any]) -> T:
+        """A result from its fields, as JSON holds them."""
 
 
 @dataclass(frozen=True)
@@ -42,6 +49,13 @@ class Scan:
 
     def __post_init__(self) -> None:
         rules_for(self.model, self.settings.thresholds)
+
+    @property
+    def identity(self) -> str:
+        return f"scan {self.model.id} {self.settings.model_dump_json(include=set(DetectSettings.model_fields))}"
+
+    def restore(self, fields: dict[str, Any]) -> Scanned:
+        return Scanned(**fields | {"events": [Event(**event) for event in fields["events"]]})
 
     def __call__(self, path: Path) -> Outcome[Scanned]:
         events: list[Event] = []
@@ -63,6 +77,13 @@ class Scan:
 @dataclass(frozen=True)
 class Predict:
     model: Model
+
+    @property
+    def identity(self) -> str:
+        return f"predict {self.model.id}"
+
+    def restore(self, fields: dict[str, Any]) -> Prediction:
+        return Prediction(**fields)
 
     def __call__(self, path: Path) -> Outcome[Prediction]:
         return Outcome(predict(self.model, path))

@@ -12,3 +12,4 @@ Format = Literal["table", "jsonl", "csv", "raven", "audacity"]
 class ScanSettings(DetectSettings):
     format: Format = "table"
     workers: int | None = Field(default=None, ge=1, le=1024)
+    scheduler: str | None = None

@@ -10,13 +10,13 @@ from typing import Self
 import numpy as np
 import soundfile
 
-from panthoot_edge.arrays import Floats
+from panthoot_edge.arrays import Floats, as_floats
 from panthoot_edge.audio import metadata, wav
 from panthoot_edge.errors import PanthootError
 
 PROPRIETARY = {".wac": "WAC", ".w4v": "W4V"}
 SUFFIXES = {".wav", ".flac", ".ogg", ".oga", ".opus", ".mp3", ".aif", ".aiff", ".w64", ".rf64", ".caf", ".m4a"}
-BULK_S = 8.0
+BULK_S = 4.0
 """A block long enough to spread the cost of each call, and short enough to stay in the processor's cache."""
 
 
@@ -92,8 +92,10 @@ class AudioFile:
         return np.concatenate(list(self.blocks(start_s=start_s, end_s=end_s)))
 
     def _read(self, count: int) -> Floats:
-        block = np.empty((count, self.channels), np.float32)
-        return block[: self._sound.buffer_read_into(block, "float32")]
+        whole = self._sound.subtype == "PCM_16"  # NumPy turns these into floats far faster than libsndfile does
+        block = np.empty((count, self.channels), np.int16 if whole else np.float32)
+        block = block[: self._sound.buffer_read_into(block, "int16" if whole else "float32")]
+        return as_floats(block)
 
     def _true_pieces(self) -> list[wav.Piece] | None:
         """The samples of a WAV file whose header does not tell the truth about them."""

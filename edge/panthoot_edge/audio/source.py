@@ -55,7 +55,9 @@ class FileSource:
         with AudioFile(self._path) as audio:
             yield Opened(self._path.name, audio.rate, audio.channels, audio.start_time(self._zone), is_file=True)
             due = time.monotonic()
-            for samples in audio.blocks(BLOCK_S):
+            size = round(BLOCK_S * audio.rate)
+            read = audio.blocks(16 * size / audio.rate)
+            for samples in (bulk[first : first + size] for bulk in read for first in range(0, len(bulk), size)):
                 if self._realtime:
                     due += len(samples) / audio.rate
                     time.sleep(max(0, due - time.monotonic()))

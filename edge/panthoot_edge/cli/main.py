@@ -7,6 +7,7 @@ from typing import NoReturn
 
 import typer
 
+from panthoot_edge import __version__
 from panthoot_edge.errors import PanthootError, nearest
 from panthoot_edge.logs import log_to_stderr
 from panthoot_edge.report.text import printable
@@ -41,9 +42,7 @@ def build(only: str | None = None) -> typer.Typer:
     ) -> None:
         """Train sound detectors, and run them on field recorders."""
         if version:
-            from importlib.metadata import version as version_of
-
-            print(f"panthoot {version_of('panthoot')}")
+            print(f"panthoot {__version__}")
         elif context.invoked_subcommand is None:
             print(context.get_help())
 

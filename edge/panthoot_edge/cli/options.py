@@ -25,7 +25,7 @@ Thresholds = Annotated[
     list[str] | None, Option("--threshold", metavar="LABEL=SCORE", help="Replace a label's threshold.")
 ]
 Timezone = Annotated[str | None, Option(metavar="ZONE", help="The zone of times in file names, such as Asia/Kuching.")]
-Workers = Annotated[int | None, Option(metavar="N", help="Processes to use. [default: one for each core]")]
+Workers = Annotated[int | None, Option(min=1, max=1024, metavar="N", help="[default: one for each core]")]
 
 
 @contextmanager

@@ -21,7 +21,7 @@ def predict(model: options.ModelArgument, audio: options.AudioArguments, workers
     files = find_audio(audio)
     writer = csv.writer(sys.stdout, lineterminator="\n")
     writer.writerow(["file", "prediction", *map(cell, loaded.labels)])
-    for path, prediction in failures.noting(work_through(Predict(loaded), files, workers=workers)):
+    for path, prediction in failures.noting(work_through(Predict(loaded), files, audio, workers=workers)):
         scores = [f"{score:.4f}" for score in prediction.probabilities.values()]
         writer.writerow([cell(str(path)), cell(prediction.label), *scores])
     if failures.count:

@@ -17,11 +17,15 @@ def scan(
         Literal["table", "jsonl", "csv", "raven", "audacity"] | None, Option(help="[default: table]")
     ] = None,
     workers: options.Workers = None,
+    scheduler: Annotated[
+        str | None,
+        Option(metavar="ADDRESS", help="A Dask cluster that sees the files at the same paths."),
+    ] = None,
     thresholds: options.Thresholds = None,
     timezone: options.Timezone = None,
     config: options.Config = None,
 ) -> None:
-    """Find the events in files and folders."""
+    """Find the events in files and folders. A scan that was stopped resumes when it is run again."""
     from panthoot_edge.archive.jobs import Scan
     from panthoot_edge.archive.pool import Failures, work_through
     from panthoot_edge.archive.settings import ScanSettings
@@ -32,7 +36,7 @@ def scan(
 
     settings = load_settings(ScanSettings, context.params, config)
     job, files, failures = Scan(load_model(model), settings), find_audio(audio), Failures()
-    scanned = failures.noting(work_through(job, files, workers=settings.workers))
+    scanned = failures.noting(work_through(job, files, audio, workers=settings.workers, scheduler=settings.scheduler))
     write_results(scanned, settings.format, sys.stdout, job.model.card.front_end, files=len(files))
     if failures.count:
         raise Exit(1)

@@ -27,7 +27,7 @@ class Rule(Record):
     release: float = Field(default=0.5, gt=0, le=1)
     """It ends once the average has stayed under this share of the threshold..."""
     hold_s: float = Field(default=2, ge=0, le=3600)
-    """...for this long."""
+    """...for this long, or for a tenth of the event's length up to 10 s if that is longer: a chainsaw may idle."""
 
 
 class FalseAlerts(Record):

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from panthoot_edge.arrays import Floats
+from panthoot_edge.arrays import Floats, as_floats
 from panthoot_edge.audio.file import AudioFile
 from panthoot_edge.detect.card import Rule
 from panthoot_edge.detect.events import Event, Tracker
@@ -112,9 +112,7 @@ class Detector:
                 f"got {samples.dtype} of shape {samples.shape}, but this detector takes floats or signed integers "
                 f"of shape (samples, {self.channels}); give Detector the stream's number of channels"
             )
-        if block.dtype.kind == "i":
-            block = np.multiply(block, 2.0 ** (1 - 8 * block.itemsize), dtype=np.float32)
-        return np.ascontiguousarray(block, np.float32)
+        return as_floats(block)
 
 
 def events_of(model: Model, audio: AudioFile, thresholds: Mapping[str, float] | None = None) -> Iterator[Event]:

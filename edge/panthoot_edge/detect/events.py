@@ -52,7 +52,7 @@ class Tracker:
                 self._held_s, self._peak = now_s, max(self._peak, average)
                 if score >= floor:
                     self._heard_s = now_s + WINDOW_S
-            elif now_s - self._held_s >= self.rule.hold_s:
+            elif now_s - self._held_s >= max(self.rule.hold_s, min((self._held_s - self._open.start_s) / 10, 10)):
                 changes.append((now_s, self._end()))
         return changes
 

@@ -3,6 +3,8 @@
 import hashlib
 import json
 import os
+from collections.abc import Callable
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -35,7 +37,7 @@ class Model:
 
     def __init__(self, content: bytes, name: str) -> None:
         self.id = hashlib.sha256(content).hexdigest()[:8]
-        self.name = name
+        self.name, self.content = name, content
         remedy = "make one with `panthoot export`, or give `starter`"
         try:
             self._session = open_graph(content)
@@ -53,6 +55,10 @@ class Model:
             trial = np.empty(0, np.float32)
         if trial.shape != (1, len(self.labels)) or not np.isfinite(trial).all():
             raise PanthootError(f"{name}: its graph does not fit its own description; export it again")
+
+    def __reduce__(self) -> tuple[Callable[[bytes, str], "Model"], tuple[bytes, str]]:
+        """A model travels to a worker as its file, which the worker opens once."""
+        return _opened, (self.content, self.name)
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -74,6 +80,11 @@ class Model:
         self.card.front_end.check_source(audio.rate, audio.path)
         windows = Windows(self.card.front_end, audio.rate, audio.channels, chunks=chunks)
         return np.concatenate([self.score(batch) for batch in windows.of(audio.blocks())])
+
+
+@lru_cache(maxsize=2)
+def _opened(content: bytes, name: str) -> Model:
+    return Model(content, name)
 
 
 def load_model(model: str | os.PathLike[str]) -> Model:

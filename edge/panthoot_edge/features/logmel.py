@@ -14,6 +14,9 @@ from panthoot_edge.features.filters import OnePole, hann, mel_filters
 from panthoot_edge.features.frontend import BANDS, CHANNELS, FRAMES_PER_S, STEP_FRAMES, WINDOW_FRAMES, FrontEnd
 from panthoot_edge.features.spectra import Analysis, Spectra
 
+_DB_PER_LOG = 10 / math.log(10)
+_MEAN = np.full((BANDS, 1), 1 / BANDS, np.float32)
+
 
 @cache
 def analysis_of(front: FrontEnd) -> Analysis:
@@ -32,7 +35,7 @@ def decibels(energies: Floats, front: FrontEnd) -> Floats:
     """The plain log-mel spectrogram. It overwrites `energies`."""
     np.maximum(energies, 10 ** (front.floor_db / 10), out=energies)
     np.log(energies, out=energies)
-    energies *= 10 / np.log(10, dtype=np.float32)
+    energies *= _DB_PER_LOG
     return energies
 
 
@@ -66,7 +69,7 @@ class LogMel:
 
         frames = np.empty((len(levels), STEP_FRAMES, CHANNELS, BANDS), np.float32)
         np.subtract(levels, self._mean.filter(levels), out=frames[:, :, 0])
-        np.subtract(levels, levels.sum(axis=2, keepdims=True) / BANDS, out=frames[:, :, 1])
-        frames.clip(-self._front.limit_db, self._front.limit_db, out=frames)
+        np.subtract(levels, levels @ _MEAN, out=frames[:, :, 1])
+        np.minimum(np.maximum(frames, -self._front.limit_db, out=frames), self._front.limit_db, out=frames)
         frames *= 1 / self._front.unit_db
         return frames.reshape(-1, CHANNELS, BANDS)[:count]

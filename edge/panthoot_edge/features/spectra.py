@@ -64,7 +64,7 @@ class Spectra:
     def _append(self, samples: Floats, *, last: bool) -> None:
         if self._resampler:
             samples = self._resampler.resample_chunk(samples, last)
-        if len(samples) and not np.abs(samples).max() < _LOUDEST:
+        if not np.vdot(samples, samples) < _LOUDEST**2:
             samples = np.where(np.abs(samples) < _LOUDEST, samples, np.float32(0))
         self._waiting = np.concatenate([self._waiting, samples])
 

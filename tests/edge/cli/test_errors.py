@@ -25,7 +25,6 @@ from tests.support import sounds
         ("listen starter --input sound.wav --config gone.yaml", "gone.yaml: No such file"),
         ("listen starter --input sound.wav --broker mqtts://127.0.0.1 --ca-file notes.txt", "cannot use notes.txt"),
         ("listen starter --input sound.wav --state-dir notes.txt", "needs a folder"),
-        ("scan starter sound.wav --workers 0", "workers is 0"),
         ("train gone --out run", "gone: no such file or folder"),
         ("train one --out run", "only one class, 'hoot'"),
         ("train one --out run --band 2500:100", "runs backwards"),
@@ -43,7 +42,9 @@ def test_a_mistake_gets_one_clear_line(refused, tmp_path, arguments, message):
     assert not (tmp_path / "run").exists()
 
 
-@pytest.mark.parametrize("arguments", ["scan", "scan starter x --format xml", "listen starter --brokr x"])
+@pytest.mark.parametrize(
+    "arguments", ["scan", "scan starter x --workers 0", "scan starter x --format xml", "listen starter --brokr x"]
+)
 def test_wrong_usage_gets_one_line_too(refused, arguments):
     assert refused(*arguments.split(), status=2)
 

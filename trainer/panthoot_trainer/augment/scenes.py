@@ -26,7 +26,7 @@ P_AFTER_CALL = 0.4
 P_SPLICE = 0.3
 P_NOISE = 0.4
 P_SYNTHETIC = 0.3
-P_DUET = 0.15
+P_DUET = 0.25
 DUET_DB = 8
 SILENT_DB = 35
 """A window this far under its example's level holds nothing of it."""
@@ -49,6 +49,7 @@ class SceneMaker:
         self._backgrounds = Sampler(backgrounds) if backgrounds else None
         self._noises = Sampler(noises) if noises else None
         self._background = next((i for i, label in enumerate(targets.labels) if is_background(label)), None)
+        self._has_duets = settings.activation == "sigmoid" and len(targets.labels) - bool(backgrounds) > 1
         rng, rate = np.random.default_rng(settings.seed), front.sample_rate
         made = [coloured(rng, 2 ** min(18, (8 * rate).bit_length()), rate) for _ in range(48)]
         self._made_noises = [(noise, band_power(noise, rate, front.low_hz, front.high_hz)) for noise in made]
@@ -76,7 +77,7 @@ class SceneMaker:
 
         if spliced:
             self._lead_in(scene, item, lead, rng)
-        if self._settings.activation == "sigmoid" and rng.random() < P_DUET:
+        if self._has_duets and rng.random() < P_DUET:
             self._add_call(scene, item, rng)
         elif rng.random() < P_NOISE:
             noise, power = self._noise(len(scene.samples), rng)

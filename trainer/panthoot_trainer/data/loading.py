@@ -1,6 +1,5 @@
 """Filling the store."""
 
-import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -8,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from panthoot_edge.archive.executors import cores
 from panthoot_edge.arrays import Floats
 from panthoot_edge.audio.file import AudioFile, find_audio
 from panthoot_edge.detect.model import Model
@@ -40,7 +40,7 @@ def store_all(store: Store, examples: Sequence[Example], unreadable: list[str]) 
         except PanthootError as error:
             return str(error)
 
-    with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
+    with ThreadPoolExecutor(min(8, cores())) as pool:
         results = list(progress(pool.map(get, examples), "reading audio", len(examples)))
     unreadable += dict.fromkeys(result for result in results if isinstance(result, str))
     return [result for result in results if isinstance(result, Stored)]

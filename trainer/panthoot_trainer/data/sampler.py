@@ -1,7 +1,7 @@
 """Which example comes next, and what a window of it should score."""
 
-from collections import Counter
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,18 +15,15 @@ from panthoot_trainer.data.store import Stored
 class Sampler:
     """Every class gets an equal share of the draws, and within a class each example a share by its length."""
 
-    def __init__(self, items: Sequence[Stored], shares: dict[str, float] | None = None) -> None:
-        """`shares` gives some labels another part of the whole."""
+    def __init__(self, items: Sequence[Stored], weights: Mapping[str, float] | None = None) -> None:
+        """`weights` lets some labels count as several classes."""
         self.items = items
-        lengths = [max(item.example.duration_s, WINDOW_S) for item in items]
-        totals = Counter[str]()
-        for item, length in zip(items, lengths, strict=True):
-            totals[item.example.label] += length  # type: ignore[assignment]
-        shares = {label: share for label, share in (shares or {}).items() if label in totals}
-        usual = (1 - sum(shares.values())) / max(1, len(totals) - len(shares))
-        scale = {label: shares.get(label, usual) / total for label, total in totals.items()}
+        lengths = [(item.example.label, max(item.example.duration_s, WINDOW_S)) for item in items]
+        totals = defaultdict[str, float](float)
+        for label, length_s in lengths:
+            totals[label] += length_s
         self._bounds = np.cumsum(
-            [length * scale[item.example.label] for item, length in zip(items, lengths, strict=True)]
+            [(weights or {}).get(label, 1) * length_s / totals[label] for label, length_s in lengths]
         )
 
     def draw(self, rng: np.random.Generator) -> Stored:

@@ -1,5 +1,12 @@
 """Training a network for a run."""
 
+import math
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+
 from panthoot_edge.detect.clips import ClipRule
 from panthoot_edge.detect.model import load_model
 from panthoot_edge.labels import BACKGROUND, is_background
@@ -7,9 +14,10 @@ from panthoot_edge.progress import progress
 from panthoot_trainer.data.crops import Crops
 from panthoot_trainer.data.loading import UNLABELLED, Parts, store_all, taught_scores, teacher_columns, whole_files
 from panthoot_trainer.data.sampler import Sampler, Targets
+from panthoot_trainer.data.store import Stored
 from panthoot_trainer.fitting.checkpoint import read_tensors, write_tensors
 from panthoot_trainer.fitting.loop import fit_network
-from panthoot_trainer.models.networks import Scorer, build_network
+from panthoot_trainer.models.networks import Network, Scorer, build_network
 from panthoot_trainer.run import RunFolder, RunRecord
 from panthoot_trainer.settings import TrainSettings
 
@@ -17,9 +25,8 @@ from panthoot_trainer.settings import TrainSettings
 def train_network(run: RunFolder, record: RunRecord, settings: TrainSettings, parts: Parts) -> RunRecord:
     store, training, validation, unreadable = parts
     labels, targets = record.labels, Targets(record.labels)
-    shares, notes = {}, {}
-    if settings.background_share and is_background(labels[0]):
-        shares[labels[0]] = settings.background_share if len(labels) == 2 else settings.background_share / 2
+    notes: dict[str, Any] = {}
+    weights = {label: settings.background_weight for label in labels if is_background(label)}
     if settings.teacher and settings.unlabelled:
         teacher = load_model(settings.teacher)
         teacher_columns(teacher, labels)
@@ -27,18 +34,26 @@ def train_network(run: RunFolder, record: RunRecord, settings: TrainSettings, pa
         targets.taught = {
             item: taught_scores(teacher, item, labels) for item in progress(unlabelled, "asking the teacher")
         }
-        shares = {label: share * (1 - settings.unlabelled_share) for label, share in shares.items()}
-        shares[UNLABELLED] = settings.unlabelled_share
+        labelled = sum(weights.get(label, 1) for label in labels)
+        weights[UNLABELLED] = labelled * settings.unlabelled_share / (1 - settings.unlabelled_share)
         minutes = sum(item.example.duration_s for item in unlabelled) / 60
         notes = {"teacher": teacher.id, "model_labelled_minutes": round(minutes, 1)}
     noises = store_all(store, whole_files(settings.noise, BACKGROUND, unreadable), unreadable) if settings.noise else []
 
-    crops = Crops(record.front_end, settings, Sampler([*training, *targets.taught], shares), targets, noises)
+    crops = Crops(record.front_end, settings, Sampler([*training, *targets.taught], weights), targets, noises)
     rule = ClipRule(labels, record.activation, record.clip_s)
     network, history = fit_network(settings, crops, validation, rule, run.checkpoint)
+    _favour_rare_labels(network, labels, training, settings.rare_boost)
     write_tensors(run.weights, network.state_dict())
     notes |= {"history": [epoch.model_dump() for epoch in history]}
     return record.model_copy(update={"training": record.training | notes})
+
+
+def _favour_rare_labels(network: Network, labels: Sequence[str], training: Sequence[Stored], boost: float) -> None:
+    """A network knows the few examples of a rare label by heart, and so scores new ones too low (logit adjustment)."""
+    counts = Counter(item.example.label for item in training if not is_background(item.example.label))
+    most = max(counts.values())
+    network.output.bias.data += torch.tensor([boost * math.log(most / counts.get(label, most)) for label in labels])
 
 
 def load_scorer(run: RunFolder, record: RunRecord) -> Scorer:

@@ -15,16 +15,16 @@ def _convolution(before: int, after: int, size: int = 3, stride: int = 1) -> lis
 
 
 class Network(nn.Module):
-    def __init__(self, body: list[nn.Module], pooled: tuple[int, ...], dense: nn.Linear, labels: int, dropout: float):
+    def __init__(self, body: list[nn.Module], pooled: tuple[int, int], dense: nn.Linear, labels: int, dropout: float):
         super().__init__()
         self.body = nn.Sequential(*body)
-        self.pooled = pooled
+        self.pool = nn.AvgPool2d(pooled)  # unlike a mean, this stays in int8
         self.head = nn.Sequential(dense, nn.ReLU(True), nn.Dropout(dropout))
         self.output = nn.Linear(dense.out_features, labels)
 
     def forward(self, windows: Tensor) -> Tensor:
         maps = self.body(windows)
-        logits: Tensor = self.output(self.head(maps.mean(self.pooled).flatten(1)))
+        logits: Tensor = self.output(self.head(self.pool(maps).flatten(1)))
         return logits
 
 
@@ -33,7 +33,7 @@ def cnn(channels: int, widths: list[int], labels: int, dropout: float) -> Networ
     body: list[nn.Module] = []
     for before, after in pairwise([channels, *widths]):
         body += [*_convolution(before, after), *_convolution(after, after), nn.AvgPool2d(2), nn.Dropout(dropout)]
-    network = Network(body, (2, 3), nn.Linear(widths[-1], widths[-1]), labels, dropout)
+    network = Network(body, (BANDS >> len(widths),) * 2, nn.Linear(widths[-1], widths[-1]), labels, dropout)
     for layer in weighted_layers(network):
         nn.init.kaiming_normal_(layer.weight, nonlinearity="relu")
         if layer.bias is not None:
@@ -51,7 +51,7 @@ def tiny(channels: int, labels: int, dropout: float) -> Network:
     for filters, size, stride in TINY_LAYERS:
         body += _convolution(channels, filters, size, stride)
         channels, bands = filters, bands // stride
-    return Network(body, (2,), nn.Linear(channels * bands, 96), labels, dropout)
+    return Network(body, (bands, 1), nn.Linear(channels * bands, 96), labels, dropout)
 
 
 def build_network(kind: Kind, front: FrontEnd, labels: int, dropout: float) -> Network:

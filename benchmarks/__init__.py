@@ -1,0 +1,1 @@
+"""Measurements. `docs/benchmarks.md` gives their methods and results."""

@@ -1,0 +1,68 @@
+"""The files that unfinished work has already done. It lives in the user's cache, and goes when the work is done."""
+
+import hashlib
+import json
+import logging
+import os
+import sqlite3
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any, Generic, Self, TypeVar
+
+import platformdirs
+
+from panthoot_edge.archive.jobs import Job, Outcome
+from panthoot_edge.database import open_database
+
+log = logging.getLogger(__name__)
+T = TypeVar("T")
+MIGRATIONS = ["CREATE TABLE done (file BLOB PRIMARY KEY, result TEXT NOT NULL) WITHOUT ROWID"]
+
+
+class Ledger(Generic[T]):
+    """It only saves time, so a cache that cannot be written does not stop the work."""
+
+    def __init__(self, job: Job[T], given: Sequence[Path]) -> None:
+        task = [str(path.absolute()) for path in given]
+        name = hashlib.sha256(ascii((len(MIGRATIONS), job.identity, task)).encode()).hexdigest()[:24]
+        self._job, self._path = job, platformdirs.user_cache_path("panthoot") / f"resume-{name}.sqlite"
+        self._keys: dict[Path, bytes] = {}
+        try:
+            self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self._database = open_database(self._path, MIGRATIONS)
+            self._database.execute("PRAGMA synchronous = NORMAL")
+            if done := self._database.execute("SELECT count(*) FROM done").fetchone()[0]:
+                log.info("resuming: %d files are done already", done)
+        except (OSError, sqlite3.Error) as error:
+            log.warning("this cannot be resumed if it is stopped (%s: %s)", self._path, error)
+            self._database = open_database(None, MIGRATIONS)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, stopped_by: object, *_: object) -> None:
+        self._database.close()
+        if stopped_by is None:
+            with suppress(OSError):
+                self._path.unlink()
+
+    def recall(self, paths: list[Path]) -> dict[Path, Outcome[T]]:
+        """The outcomes of those files that were done, and have not changed since."""
+        done = {}
+        for path in paths:
+            with suppress(OSError, sqlite3.Error):
+                stat = path.stat()
+                key = b"%d %d %b" % (stat.st_size, stat.st_mtime_ns, os.fsencode(path.absolute()))
+                if row := self._database.execute("SELECT result FROM done WHERE file = ?", (key,)).fetchone():
+                    done[path] = Outcome(self._job.restore(json.loads(row[0])))
+                else:
+                    self._keys[path] = key
+        return done
+
+    def note(self, outcomes: dict[Path, Outcome[Any]]) -> None:
+        keyed = [(self._keys.pop(path, None), outcome) for path, outcome in outcomes.items()]
+        rows = [(key, json.dumps(asdict(result))) for key, (result, error) in keyed if key and result and not error]
+        with suppress(sqlite3.Error), self._database:
+            self._database.executemany("REPLACE INTO done VALUES (?, ?)", rows)
