@@ -47,7 +47,7 @@ def rows_of(task):
 
 
 def split(task, fold):
-    """Training and test rows. `unseen` trains on the odd-numbered recorders, and tests on the even ones on other dates."""
+    """Training and test rows. `unseen` trains on odd-numbered recorders, and tests on even ones on other dates."""
     training, test = ([row for row in rows_of(task) if (int(row["fold"]) == fold) == side] for side in (False, True))
     if task == "unseen":
         return [

@@ -184,7 +184,7 @@ class Bench:
                 ["`scan` on two cores against one, 2,000 clips and 8 hours", against(one, two, "s")],
                 [
                     "Ten hours against one",
-                    f"{ten.cpu_s / scan.cpu_s:.1f} times the CPU time, {ten.peak_mb / scan.peak_mb:.2f} times the memory",
+                    f"{ten.cpu_s / scan.cpu_s:.1f}x the CPU time, {ten.peak_mb / scan.peak_mb:.2f}x the memory",
                 ],
             ],
         )

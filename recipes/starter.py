@@ -31,6 +31,12 @@ NOTES = (
     "recordings (50 s) and 40 chainsaw clips (200 s); the rest is synthetic. Its validation figures rest mostly on "
     "synthetic sound, and say nothing about a forest."
 )
+# Thresholds chosen on mostly synthetic validation data would be too strict for real calls.
+RULES = [
+    "--average-s chimpanzee=1 --threshold chimpanzee=0.75",
+    "--average-s gibbon=1.5 --threshold gibbon=0.85",
+    "--average-s chainsaw=1.5 --threshold chainsaw=0.7 --hold-s chainsaw=4",
+]
 Clip = tuple[Floats, list[str], str]
 """Samples, labels and group."""
 
@@ -67,8 +73,8 @@ def clips(rng: np.random.Generator) -> Iterator[Clip]:
                 call = soxr.resample(soxr.resample(call, RATE, 3000), 3000, RATE)
             for _ in range(16 if path.name.startswith("wild") else 4):
                 yield mixed(call, pick(forests, rng), rng.uniform(0, 20), rng), [label], "apes"
-            for _ in range(0 if path.name.startswith("utrecht") else 4):
-                yield mixed(call, pick(saws, rng), rng.uniform(-3, 8), rng), [label, "chainsaw"], "apes"
+            for _ in range(12 if path.name.startswith("wild") else 5):
+                yield mixed(call, pick(saws, rng), rng.uniform(-6, 10), rng), [label, "chainsaw"], "apes"
 
     for number in range(SYNTHETIC):
         group, forest, saw = f"synthetic-{number}", sounds.forest(rng, 12), sounds.chainsaw(rng, 4)
@@ -79,7 +85,7 @@ def clips(rng: np.random.Generator) -> Iterator[Clip]:
             if number % 5:
                 yield mixed(call, behind, rng.uniform(0, 25), rng), [label], group
             else:
-                yield mixed(call, sounds.chainsaw(rng, 12), rng.uniform(-3, 8), rng), [label, "chainsaw"], group
+                yield mixed(call, sounds.chainsaw(rng, 12), rng.uniform(-6, 8), rng), [label, "chainsaw"], group
 
 
 def pick(choices: list[Floats], rng: np.random.Generator) -> Floats:
@@ -100,7 +106,8 @@ def main() -> None:
         subprocess.run(
             [*panthoot, "train", folder / "manifest.csv", "--band", band, "--out", folder / "run"], check=True
         )
-        export = ["export", folder / "run", "--out", STARTER, "--notes", NOTES, "--hold-s", "chainsaw=5"]
+        export = ["export", folder / "run", "--out", STARTER, "--notes", NOTES]
+        export += [word for rule in RULES for word in rule.split()]
         subprocess.run([*panthoot, *export], check=True)
 
 

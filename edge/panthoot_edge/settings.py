@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Annotated, Any, TypeVar, get_args
+from typing import Annotated, Any, TypeVar, get_args, get_origin
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 
@@ -109,7 +109,14 @@ def _from_yaml(schema: type[Record], path: Path) -> dict[str, Any]:
         kind = schema.model_fields[key].annotation
         if value in ("", "~", "null") and not node.style:
             value = None
-        elif isinstance(value, str) and Path in (kind, *get_args(kind)):
-            value = path.parent / Path(value).expanduser()
+        elif Path in (kind, *get_args(kind)):
+            value = (
+                [_beside(path, name) for name in words(value)] if get_origin(kind) is tuple else _beside(path, value)
+            )
         values[key] = value
     return {key: value for key, value in values.items() if value is not None}
+
+
+def _beside(config: Path, name: Any) -> Any:
+    """Paths in a file count from that file. `starter` is a model's name, and no path."""
+    return config.parent / os.path.expanduser(name) if isinstance(name, str) and name != "starter" else name  # noqa: PTH111

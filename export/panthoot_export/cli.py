@@ -3,7 +3,7 @@ from typing import Annotated
 
 from typer import Argument, Context, Option, Typer
 
-from panthoot_edge.cli.options import Config
+from panthoot_edge.cli.options import Config, Thresholds
 from panthoot_edge.errors import needs_extra
 from panthoot_trainer.cli.options import report_left_out
 
@@ -23,6 +23,8 @@ def export(
     false_alerts_per_day: Annotated[
         float | None, Option(metavar="N", help="Set the thresholds for this rate on --site-audio.")
     ] = None,
+    thresholds: Thresholds = None,
+    average_s: Annotated[list[str] | None, Option(metavar="LABEL=SECONDS", help="Fix a label's averaging.")] = None,
     hold_s: Annotated[
         list[str] | None, Option(metavar="LABEL=SECONDS", help="The longest pause within one event of a label.")
     ] = None,

@@ -30,7 +30,7 @@ def calibrated_card(
     model: Model, run: RunFolder, record: RunRecord, settings: ExportSettings
 ) -> tuple[ModelCard, list[str]]:
     card, left_out = model.card, list[str]()
-    if unknown := set(settings.hold_s) - set(card.targets):
+    if unknown := {*settings.thresholds, *settings.average_s, *settings.hold_s} - set(card.targets):
         raise PanthootError(
             f"the run has no label {min(unknown)!r}; did you mean {nearest(min(unknown), card.targets)!r}?"
         )
@@ -53,7 +53,7 @@ def calibrated_card(
             Evidence(calls, [s for scores in others for s in scores[:, column].tolist()]), record.call_s[label]
         )
         try:
-            rule = Rule.model_validate(rule.model_dump() | {"hold_s": settings.hold_s.get(label, rule.hold_s)})
+            rule = Rule.model_validate(rule.model_dump() | settings.overrides(label))
         except ValidationError as error:
             raise PanthootError(f"wrong setting: {first_problem(error)}") from None
         recordings = [scores[:, column].tolist() for scores in quiet]

@@ -7,8 +7,8 @@ from panthoot_edge.detect.card import Precision
 from panthoot_edge.errors import PanthootError
 
 FLOAT32_LARGEST = 1e-4
-SVM_LARGEST = 5e-3
-"""scikit-learn sums thousands of kernel terms in float64, and onnxruntime in float32."""
+SVM_NEARLY_ALL = 5e-3
+"""For 99 % of windows. onnxruntime sums in float32, and between many classes a near tie can then tip a vote."""
 INT8_MEAN, INT8_NEARLY_ALL = 0.02, 0.15
 """Limits on each window's largest difference: on their mean, and on 99 % of them."""
 
@@ -20,7 +20,7 @@ def compare(trained: Floats, exported: Floats, precision: Precision, *, is_svm: 
     if precision == "int8":
         agrees, remedy = mean <= INT8_MEAN and nearly_all <= INT8_NEARLY_ALL, "try --precision float32"
     else:
-        agrees, remedy = largest <= (SVM_LARGEST if is_svm else FLOAT32_LARGEST), "train it again"
+        agrees, remedy = nearly_all <= SVM_NEARLY_ALL if is_svm else largest <= FLOAT32_LARGEST, "train it again"
     if not agrees:
         raise PanthootError(
             f"the {precision} graph disagrees with the trained model on {len(errors)} validation windows "

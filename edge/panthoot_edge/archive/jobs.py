@@ -1,6 +1,6 @@
 """What is done to each file. A job travels to the process, or the machine, that does it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
@@ -55,7 +55,7 @@ class Scan:
         return f"scan {self.model.id} {self.settings.model_dump_json(include=set(DetectSettings.model_fields))}"
 
     def restore(self, fields: dict[str, Any]) -> Scanned:
-        return Scanned(**fields | {"events": [Event(**event) for event in fields["events"]]})
+        return replace(Scanned(**fields), events=[Event(**event) for event in fields["events"]])
 
     def __call__(self, path: Path) -> Outcome[Scanned]:
         events: list[Event] = []

@@ -16,8 +16,9 @@ RANGE_DB = 50
 
 def loudest_channel(samples: Floats) -> Floats:
     """Mono, without the risk that channels in opposite phase cancel."""
-    samples = np.nan_to_num(samples, posinf=0, neginf=0)
-    return samples[:, int(samples.var(axis=0).argmax())]
+    if not np.isfinite(samples).all():
+        samples = np.nan_to_num(samples, posinf=0, neginf=0)
+    return samples[:, int(samples.var(axis=0).argmax()) if samples.shape[1] > 1 else 0]
 
 
 def flac_of(samples: Floats, rate: int, highest_rate: int, *, loud: bool = False) -> bytes:
@@ -26,7 +27,14 @@ def flac_of(samples: Floats, rate: int, highest_rate: int, *, loud: bool = False
     if rate > highest_rate:
         mono, rate = soxr.resample(mono, rate, highest_rate), highest_rate
     peak = float(np.abs(mono).max(initial=1e-6))
-    soundfile.write(out := io.BytesIO(), mono * (0.95 / peak if loud or peak > 1 else 1), rate, "PCM_16", format="FLAC")
+    soundfile.write(
+        out := io.BytesIO(),
+        mono * (0.95 / peak if loud or peak > 1 else 1),
+        rate,
+        "PCM_16",
+        format="FLAC",
+        compression_level=0,
+    )
     return out.getvalue()
 
 

@@ -1,47 +1,46 @@
-"""Raw 16-bit audio on a pipe."""
+"""Raw audio on a pipe."""
 
+import math
 import os
 import threading
 from collections.abc import Generator
 
 import numpy as np
 
+from panthoot_edge.arrays import as_floats
 from panthoot_edge.audio.ring import RingBuffer
 from panthoot_edge.audio.source import BLOCK_S, Item, Opened, drain, new_ring
 
 
-def pump(descriptor: int, ring: RingBuffer, rate: int, channels: int, *, wait: bool) -> threading.Thread:
-    """Start a thread that copies little-endian PCM into the ring, a block at a time, and closes it at the end."""
-    size = 2 * channels * round(rate * BLOCK_S)
+def read_exactly(descriptor: int, size: int) -> bytes:
+    """Fewer bytes only at the end."""
+    data = bytearray()
+    while len(data) < size and (more := os.read(descriptor, size - len(data))):
+        data += more
+    return bytes(data)
 
-    def copy() -> None:
-        data, more = b"", True
-        try:
-            while more and not ring.finished:
-                while more and len(data) < size:
-                    data += (new := os.read(descriptor, size - len(data)))
-                    more = bool(new)
-                whole = np.frombuffer(data, "<i2", len(data) // (2 * channels) * channels)
-                ring.write(np.multiply(whole.reshape(-1, channels), 2.0**-15, dtype=np.float32), wait=wait)
-                data = b""
-        finally:
-            ring.close()
 
-    thread = threading.Thread(target=copy, name="pipe", daemon=True)
-    thread.start()
-    return thread
+def pump(descriptor: int, ring: RingBuffer, rate: int, channels: int, sample_type: str, patience_s: float) -> None:
+    """Copy samples into the ring, a block at a time, until either ends. Then close the ring."""
+    frame = np.dtype(sample_type).itemsize * channels
+    try:
+        while not ring.closed and (data := read_exactly(descriptor, frame * round(rate * BLOCK_S))):
+            samples = np.frombuffer(data, sample_type, len(data) // frame * channels).reshape(-1, channels)
+            ring.write(as_floats(samples), patience_s)
+    finally:
+        ring.close()
 
 
 class PipeSource:
-    """Mono PCM from standard input. The writer is made to wait for the scorer, so nothing is lost."""
+    """16-bit mono from standard input. The writer is made to wait for the scorer, so nothing is lost."""
 
-    def __init__(self, rate: int, descriptor: int = 0) -> None:
-        self._rate, self._descriptor = rate, descriptor
+    def __init__(self, rate: int) -> None:
+        self._rate = rate
 
     def items(self) -> Generator[Item, None, None]:
         yield Opened("standard input", self._rate, 1)
         ring = new_ring(self._rate, 1)
-        pump(self._descriptor, ring, self._rate, 1, wait=True)
+        threading.Thread(target=pump, args=(0, ring, self._rate, 1, "<i2", math.inf), daemon=True).start()
         try:
             yield from drain(ring, self._rate)
         finally:

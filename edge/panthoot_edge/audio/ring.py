@@ -3,6 +3,7 @@
 import threading
 import time
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -28,21 +29,20 @@ class RingBuffer:
         self._changed = threading.Condition()
         self._written = self._read = self._lost = 0
         self._written_at = 0.0
-        self._closed = False
+        self.closed = False
 
     @property
     def finished(self) -> bool:
-        return self._closed and self._read == self._written
+        return self.closed and self._read == self._written
 
-    def write(self, samples: Floats, *, wait: bool = False) -> None:
-        """Copy samples in. When full, wait for the reader, or else drop the oldest: an alert is about now."""
+    def write(self, samples: Floats, patience_s: float = 0) -> None:
+        """Copy samples in. When full, wait this long for the reader, and then drop the oldest."""
         capacity = len(self._data)
         for first in range(0, len(samples), capacity):
             part = samples[first : first + capacity]
             with self._changed:
-                while wait and not self._closed and self._written + len(part) - self._read > capacity:
-                    self._changed.wait()
-                if self._closed:
+                self._changed.wait_for(partial(self._has_room, len(part)), min(patience_s, threading.TIMEOUT_MAX))
+                if self.closed:
                     return
                 if (excess := self._written + len(part) - self._read - capacity) > 0:
                     # Half at once, so that a slow scorer hears long stretches and not a stutter.
@@ -57,7 +57,7 @@ class RingBuffer:
     def read(self, most: int, timeout_s: float) -> Block | None:
         """Up to `most` samples, or None if none came in time."""
         with self._changed:
-            self._changed.wait_for(lambda: self._closed or self._written > self._read, timeout_s)
+            self._changed.wait_for(lambda: self.closed or self._written > self._read, timeout_s)
             if self._written == self._read:
                 return None
             at = self._read % len(self._data)
@@ -70,5 +70,8 @@ class RingBuffer:
     def close(self) -> None:
         """Nothing more will be written. What is there can still be read."""
         with self._changed:
-            self._closed = True
+            self.closed = True
             self._changed.notify_all()
+
+    def _has_room(self, count: int) -> bool:
+        return self.closed or self._written + count - self._read <= len(self._data)

@@ -6,7 +6,7 @@ app = Typer()
 @app.command()
 def devices() -> None:
     """List the microphones. Give `listen --input` a name, or part of one."""
-    from panthoot_edge.audio.microphone import input_devices
+    from panthoot_edge.audio.devices import input_devices
     from panthoot_edge.report.text import printable
 
     found = input_devices()

@@ -9,6 +9,10 @@ from typing import Annotated
 from typer import Argument, Option
 
 ModelArgument = Annotated[str, Argument(metavar="MODEL", help="A model file, or `starter` for the bundled one.")]
+ModelArguments = Annotated[
+    list[str] | None,
+    Argument(metavar="MODEL...", help="Model files, or `starter`. [default: `models` in the settings]"),
+]
 AudioArguments = Annotated[list[Path], Argument(metavar="AUDIO...", help="Sound files, or folders of them.")]
 Config = Annotated[Path | None, Option(metavar="FILE", help="A YAML file of settings.")]
 Broker = Annotated[
@@ -20,6 +24,7 @@ Username = Annotated[
 CaFile = Annotated[
     Path | None, Option(metavar="FILE", help="The certificate that the broker's own is checked against.")
 ]
+Station = Annotated[str | None, Option(metavar="NAME", help="[default: the host's name]")]
 StateDir = Annotated[Path | None, Option(metavar="DIR", help="Where state is kept. [default: the user's state folder]")]
 Thresholds = Annotated[
     list[str] | None, Option("--threshold", metavar="LABEL=SCORE", help="Replace a label's threshold.")

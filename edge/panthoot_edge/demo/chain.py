@@ -20,6 +20,7 @@ from panthoot_edge.report.broker import BrokerSettings
 from panthoot_edge.report.embedded import embedded_broker
 from panthoot_edge.report.watcher import Watcher
 from panthoot_edge.station.daemon import Station
+from panthoot_edge.station.lineup import Lineup
 from panthoot_edge.station.settings import StationSettings
 
 log = logging.getLogger(__name__)
@@ -51,18 +52,18 @@ def run_demo(audio: Path | None) -> None:
     for quiet in ("station", "report"):  # only what the subscriber receives is shown
         logging.getLogger(f"panthoot_edge.{quiet}").setLevel(logging.WARNING)
     with tempfile.TemporaryDirectory() as folder, embedded_broker() as broker:
-        settings = StationSettings(broker=broker, station="demo", state_dir=Path(folder), trust_clock=True)
+        settings = StationSettings(broker=broker, station="demo", state_dir=Path(folder), trust_clock=True, clips=False)
         if audio is None:
             log.info(
                 "Playing a synthetic scene at %dx speed: a chimpanzee, a gibbon, then a chimpanzee over a chainsaw.",
                 SCENE_SPEED,
             )
-            station = Station(model, settings, _Paced(write_scene(Path(folder)), SCENE_SPEED))
+            station = Station(Lineup([model], settings), settings, _Paced(write_scene(Path(folder)), SCENE_SPEED))
         else:
             with AudioFile(audio) as file:
                 model.card.front_end.check_source(file.rate, audio)
             log.info("Playing %s as fast as it can be scored.", audio)
-            station = Station(model, settings, FileSource(audio))
+            station = Station(Lineup([model], settings), settings, FileSource(audio))
         log.info("A station listens with the starter model. A subscriber to its broker, %s, receives:", broker)
 
         with Watcher(BrokerSettings(broker=broker)) as watcher:

@@ -1,7 +1,7 @@
 """The one path from samples to events."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -50,6 +50,8 @@ class Detector:
             model.labels.index(label): Tracker(label, rule, span_s)
             for label, rule in rules_for(model, thresholds).items()
         }
+        self.on_scores: Callable[[dict[str, list[float]], float], None] | None = None
+        """Given each label's scores before averaging, and the start of the first of their windows."""
         self._samples = 0
         self._restart()
 
@@ -62,6 +64,11 @@ class Detector:
     def scores(self) -> dict[str, float]:
         """Each label's averaged score at this moment."""
         return {tracker.label: tracker.average for tracker in self._trackers.values()}
+
+    @property
+    def open_events(self) -> list[Event]:
+        """As far as they have come."""
+        return [event for tracker in self._trackers.values() if (event := tracker.so_far)]
 
     def feed(self, samples: ArrayLike) -> list[Event]:
         """Take floats or signed integers, shaped (samples,) or (samples, channels).
@@ -101,6 +108,8 @@ class Detector:
         if not len(windows):
             return []
         columns, first_s = self.model.score(windows).T.tolist(), self._origin_s + self._scored * STEP_S
+        if self.on_scores:
+            self.on_scores(dict(zip(self.model.labels, columns, strict=True)), first_s)
         self._scored += len(windows)
         changes = [change for i, tracker in self._trackers.items() for change in tracker.follow(columns[i], first_s)]
         return [event for _, event in sorted(changes, key=lambda change: change[0])] if changes else []

@@ -36,6 +36,11 @@ class Tracker:
         self._held_s = 0.0  # the start of the last window whose average kept the event open
         self._heard_s = 0.0  # the end of the last window that itself held the sound
 
+    @property
+    def so_far(self) -> Event | None:
+        """The open event, with the end that it would have if the sound stopped now."""
+        return self._open and replace(self._open, end_s=self._heard_s, score=self._peak)
+
     def follow(self, scores: Iterable[float], first_s: float) -> list[tuple[float, Event]]:
         """Take the scores of consecutive windows, the first starting at `first_s`. Give each change with its time."""
         changes = []
@@ -78,8 +83,8 @@ class Tracker:
         return self._open
 
     def _end(self) -> Event:
-        assert self._open is not None
-        event, self._open = replace(self._open, end_s=self._heard_s, score=self._peak), None
+        event, self._open = self.so_far, None
+        assert event is not None
         return event
 
 

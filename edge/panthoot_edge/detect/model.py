@@ -89,7 +89,7 @@ def _opened(content: bytes, name: str) -> Model:
 
 def load_model(model: str | os.PathLike[str]) -> Model:
     """Open a model file, or the bundled model by the name `starter`."""
-    path = STARTER if model == "starter" else Path(model)
+    path = STARTER if os.fspath(model) == "starter" and not Path(model).is_file() else Path(model)
     if path.is_dir():
         raise PanthootError(f"{path} is a folder; if it is a run, `panthoot export` makes a model file from it")
     if not path.exists():

@@ -19,7 +19,7 @@ STEADY_S = 30
 class Backoff:
     """Waits that double, with jitter so that a fleet does not return all at once."""
 
-    def __init__(self, first_s: float = 0.5, longest_s: float = 60) -> None:
+    def __init__(self, first_s: float = 0.5, longest_s: float = 30) -> None:
         self._first_s, self._longest_s = first_s, longest_s
         self._next_s = first_s
 

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar, cast
 
 from panthoot_edge.logs import Throttle
 from panthoot_edge.report.messages import Detection, Numbered, topic
@@ -44,12 +44,15 @@ class Journal:
 
     def __init__(self, storage: Storage, boot: str = "", limit: int = LIMIT) -> None:
         self.storage = storage
-        self._boot, self._limit = boot, limit
+        self.boot, self._limit = boot, limit
         self._waiting, self._counted_at = Counter[str](), -1
         self._throttle = Throttle(log)
 
-    def record(self, message: M, clock_offset: float | None = None) -> M:
-        """Number a message and put it in the outbox. The start of an event also gets its `id` here."""
+    def record(self, message: M, clock_offset: float | None = None, **notes: str | None) -> M:
+        """Number a message and put it in the outbox. The start of an event also gets its `id` here.
+
+        `notes` are remembered in the same transaction.
+        """
 
         def write(database: sqlite3.Connection) -> M:
             waiting = self._count(database)
@@ -60,13 +63,13 @@ class Journal:
                 numbered = numbered.model_copy(update={"id": f"{stream}-{number}"})
             if isinstance(numbered, Detection):
                 self._save_event(database, numbered, clock_offset)
-            row = (stream, seq, topic(message.station, message.KIND), numbered.payload(), self._boot, clock_offset)
+            row = (stream, seq, topic(message.station, message.KIND), numbered.payload(), self.boot, clock_offset)
             cursor = database.execute(
                 "INSERT INTO messages (stream, seq, topic, payload, boot, clock_offset, waiting) "
                 "VALUES (?, ?, ?, ?, ?, ?, 1)",
                 row,
             )
-            set_meta(database, seq=seq)
+            set_meta(database, seq=seq, **notes)
             given_up = self._trim(database, cursor.lastrowid or 0)
             database.commit()
             waiting[row[2]] += 1
@@ -74,6 +77,12 @@ class Journal:
             return numbered
 
         return self.storage.run(write)
+
+    def remember(self, **notes: str | None) -> None:
+        self.storage.run(lambda database: set_meta(database, **notes))
+
+    def recall(self, name: str) -> str | None:
+        return self.storage.run(lambda database: cast(str | None, get_meta(database, name)))
 
     def note_progress(self, event: Detection, clock_offset: float | None = None) -> None:
         """Keep an open event's score and end so far, for the case that it is never ended."""
@@ -89,7 +98,7 @@ class Journal:
             event = Detection.model_validate_json(payload)
             last = {"end": event.end or event.alert, "end_s": event.end_s or event.alert_s}
             event = event.model_copy(update={"phase": "end", "interrupted": True} | last)
-            ended.append(self.record(event, clock_offset if boot == self._boot else None))
+            ended.append(self.record(event, clock_offset if boot == self.boot else None))
         return ended
 
     def correct_clock(self, true_offset: float) -> int:
@@ -99,7 +108,7 @@ class Journal:
             rows = database.execute(
                 f"SELECT rowid, payload, clock_offset FROM {table} "
                 f"WHERE {condition} AND boot = ? AND clock_offset IS NOT NULL",
-                (self._boot,),
+                (self.boot,),
             ).fetchall()
             database.executemany(
                 f"UPDATE {table} SET payload = ?, clock_offset = NULL WHERE rowid = ?",
@@ -168,7 +177,7 @@ class Journal:
         return self._waiting
 
     def _save_event(self, database: sqlite3.Connection, event: Detection, clock_offset: float | None) -> None:
-        row = (event.id, event.phase == "start", event.payload(), self._boot, clock_offset)
+        row = (event.id, event.phase == "start", event.payload(), self.boot, clock_offset)
         database.execute(
             "INSERT INTO events VALUES (?1, ?2, ?3, ?4, ?5) "
             "ON CONFLICT DO UPDATE SET open = ?2, payload = ?3, clock_offset = ?5",

@@ -25,6 +25,7 @@ CONNECT_S = 15
 PROBE_AFTER_S = 1
 KEEPALIVE_S = 120
 FOR_EVER = 2**32 - 1
+NO_SUBSCRIBERS = 0x10
 _UNSUPPORTED_VERSION = 0x84
 _CERTIFICATE_DATES = (9, 10)  # OpenSSL's codes for "not yet valid" and "has expired"
 

@@ -11,6 +11,8 @@ from panthoot_edge.settings import Record, first_problem
 
 ROOT = "panthoot"
 ONLINE, OFFLINE = "online", "offline"
+CHECK = "check"
+"""`doctor` publishes nothing here, and learns from the acknowledgement whether anybody subscribes."""
 LIMIT_BYTES = 2**16
 
 
@@ -48,7 +50,9 @@ class Message(Record):
 
     def payload(self) -> str:
         """JSON, without the optional fields that say nothing."""
-        quiet = {name for name, field in type(self).model_fields.items() if field.default is None}
+        quiet = {name for name, field in type(self).model_fields.items() if field.default is None} - {
+            "oldest_waiting_seq"
+        }
         return self.model_dump_json(exclude={name for name in quiet if getattr(self, name) is None})
 
 
@@ -78,7 +82,70 @@ class Detection(Numbered):
     end_s: float | None = None
 
 
-KINDS: dict[str, type[Message]] = {kind.KIND: kind for kind in (Detection,)}
+class ModelInUse(Record):
+    model_config = ConfigDict(extra="ignore")
+
+    id: Name
+    calibrated: bool
+    thresholds: dict[Name, float]
+
+
+Seconds = Annotated[float, Field(ge=0, le=1e10)]
+
+
+class Effort(Numbered):
+    """What a station heard between `start` and `end`, which lie within one hour."""
+
+    KIND = "effort"
+
+    end: Time
+    analysed_s: Seconds
+    dropped_s: Seconds
+    deaf_s: Seconds
+    muffled_s: Seconds
+    models: list[ModelInUse]
+
+
+InputState = Literal["ok", "muffled", "clipping", "silent", "missing", "resting"]
+
+
+class Health(Message):
+    """Seconds count from the daemon's start."""
+
+    KIND = "health"
+
+    time: Time
+    clock_synced: bool
+    listening: bool
+    stopped: bool = False
+    input: InputState
+    problems: list[str]
+    level_db: float | None
+    band_levels_db: list[int] | None = None
+    analysed_s: Seconds
+    dropped_s: Seconds
+    deaf_s: Seconds
+    muffled_s: Seconds
+    uptime_s: Seconds
+    interval_s: Seconds
+    """The next one is due within this."""
+    sleeps: bool
+    """Whether the station connects only at intervals, and is offline in between."""
+    seq: Count = 0
+    oldest_waiting_seq: Count | None = None
+    outbox: Count = 0
+    discarded: Count = 0
+    mqtt: str | None = None
+    disk_free_mb: int | None
+    clips_mb: float
+    cpu_load: float | None
+    cpu_temperature_c: float | None = None
+    battery_percent: int | None = None
+    models: list[ModelInUse]
+    version: Name
+
+
+KINDS: dict[str, type[Message]] = {kind.KIND: kind for kind in (Detection, Effort, Health)}
 
 
 def parse(on_topic: str, payload: bytes) -> Message:

@@ -3,7 +3,7 @@
 import json
 import time
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from panthoot_edge.report.connection import Backoff
 from panthoot_edge.report.journal import Journal, Outgoing
@@ -18,8 +18,8 @@ class _Refusal:
     """A topic that the broker would not take. One old message tries it now and then; a new one always does."""
 
     tried_n: int
-    retry_at: float = 0
-    backoff: Backoff = field(default_factory=Backoff)
+    retry_at: float
+    backoff: Backoff
 
 
 class Outbox:
@@ -70,8 +70,9 @@ class Outbox:
         if refusal := self._refusals.get(message.topic):
             refusal.tried_n = max(refusal.tried_n, message.n)
         else:
+            longest_s = 60 if message.topic.endswith(Detection.KIND) else 3600  # every try costs data
             newest = self._journal.newest(message.topic, 1) or [message]
-            self._refusals[message.topic] = _Refusal(newest[0].n, time.monotonic() + 0.5)
+            self._refusals[message.topic] = _Refusal(newest[0].n, time.monotonic() + 0.5, Backoff(1, longest_s))
 
     def retry_now(self) -> None:
         for refusal in self._refusals.values():

@@ -1,7 +1,5 @@
 """The tables that `scan` writes."""
 
-import csv
-import json
 import logging
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -11,6 +9,7 @@ from panthoot_edge.archive.jobs import Scanned
 from panthoot_edge.archive.settings import Format
 from panthoot_edge.errors import PanthootError
 from panthoot_edge.features.frontend import FrontEnd
+from panthoot_edge.report.rows import write_rows
 from panthoot_edge.report.text import cell, clock_time, iso, printable
 from panthoot_edge.tables.boxes import Box
 from panthoot_edge.tables.raven import RavenWriter
@@ -21,12 +20,8 @@ Results = Iterable[tuple[Path, Scanned]]
 
 
 def write_results(results: Results, format: Format, out: TextIO, front: FrontEnd, *, files: int) -> None:
-    if format == "jsonl":
-        out.writelines(json.dumps(row, ensure_ascii=False) + "\n" for row in _rows(results))
-    elif format == "csv":
-        writer = csv.writer(out, lineterminator="\n")
-        writer.writerow(COLUMNS)
-        writer.writerows([cell(row.get(column, "")) for column in COLUMNS] for row in _rows(results))
+    if format == "jsonl" or format == "csv":
+        write_rows(_rows(results), COLUMNS, format, out)
     elif format == "raven":
         raven = RavenWriter(out, ["Score"])
         for path, scanned in results:

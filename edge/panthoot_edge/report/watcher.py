@@ -10,7 +10,7 @@ from typing import Self
 from panthoot_edge.logs import Throttle
 from panthoot_edge.report.broker import BrokerSettings
 from panthoot_edge.report.link import LinkError, Received
-from panthoot_edge.report.messages import OFFLINE, ONLINE, Detection, parse, topic
+from panthoot_edge.report.messages import CHECK, KINDS, OFFLINE, ONLINE, Detection, Health, parse, topic
 from panthoot_edge.report.subscriber import Subscriber
 from panthoot_edge.report.text import iso, printable
 
@@ -23,13 +23,15 @@ class Watcher:
     """Prints to standard output while it is entered."""
 
     def __init__(self, settings: BrokerSettings, *, as_json: bool = False, session: str | None = None) -> None:
-        topics = [topic("+", kind) for kind in ("detection", "status")]
+        # Effort is not shown, but a station would send it again and again if nobody took it.
+        topics = [topic("+", kind) for kind in (*KINDS, "status", CHECK)]
         self.subscriber = Subscriber(settings, topics, self._print, session=session and f"panthoot-watch-{session}")
         self.output_closed = False
         self.alerts = 0
         self._as_json = as_json
         self._seen = OrderedDict[tuple[str, str, int], None]()
         self._states: dict[str, str] = {}
+        self._problems: dict[str, list[str]] = {}
         self._throttle = Throttle(log)
 
     def __enter__(self) -> Self:
@@ -55,27 +57,32 @@ class Watcher:
 
     def _lines(self, message: Received) -> Iterator[str]:
         _, station, kind = message.topic.split("/")
+        if kind == CHECK or not message.payload:
+            return
         if kind == "status":
             state = message.payload.decode(errors="replace")
             if state in (ONLINE, OFFLINE) and self._states.get(station) != state:
                 self._states[station] = state
-                yield (
-                    json.dumps({"station": station, "status": state})
-                    if self._as_json
-                    else printable(f"{station} is {state}")
-                )
+                yield self._line({"station": station, "status": state}, f"{station} is {state}")
             return
         try:
-            event = parse(message.topic, message.payload)
+            parsed = parse(message.topic, message.payload)
         except ValueError as error:
             self._throttle.warning(f"skipped a message on {message.topic}: {error}")
             return
-        if isinstance(event, Detection) and (key := (station, event.stream, event.seq)) not in self._seen:
+        if isinstance(parsed, Detection) and (key := (station, parsed.stream, parsed.seq)) not in self._seen:
             self._seen[key] = None
             if len(self._seen) > REMEMBERED:
                 self._seen.popitem(last=False)
-            self.alerts += event.phase == "start"
-            yield json.dumps(json.loads(message.payload)) if self._as_json else printable(_describe(event))
+            self.alerts += parsed.phase == "start"
+            yield self._line(json.loads(message.payload), _describe(parsed))
+        elif isinstance(parsed, Health) and not parsed.stopped and self._problems.get(station, []) != parsed.problems:
+            self._problems[station] = parsed.problems
+            fields = {"station": station, "listening": parsed.listening, "problems": parsed.problems}
+            yield self._line(fields, f"{station}: {'; '.join(parsed.problems) or 'all is well again'}")
+
+    def _line(self, fields: object, words: str) -> str:
+        return json.dumps(fields) if self._as_json else printable(words)
 
 
 def _describe(event: Detection) -> str:

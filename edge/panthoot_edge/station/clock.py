@@ -17,6 +17,9 @@ class Stamp:
     offset: float | None = None
     """For an unsynced stamp, the clock's reading less the monotonic clock's: what a later correction starts from."""
 
+    def after(self, seconds: float) -> "Stamp":
+        return Stamp(self.utc + seconds, self.synced, self.offset)
+
 
 def system_is_synced() -> bool:
     if sys.platform != "linux":  # laptops have a battery-backed clock
@@ -26,12 +29,16 @@ def system_is_synced() -> bool:
 
 class Clock:
     def __init__(self, *, trusted: bool = False) -> None:
-        self._synced = trusted
+        self._synced, self._ask_at = trusted, 0.0
+
+    def trust(self) -> None:
+        self._synced = True
 
     @property
     def synced(self) -> bool:
         """Once set, the clock stays good for weeks, although the kernel doubts it after some hours offline."""
-        self._synced = self._synced or system_is_synced()
+        if not self._synced and (now := time.monotonic()) >= self._ask_at:
+            self._synced, self._ask_at = system_is_synced(), now + 0.5
         return self._synced
 
     @property

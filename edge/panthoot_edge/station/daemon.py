@@ -1,96 +1,221 @@
 """The station: source in, alerts out."""
 
 import logging
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Generator
 from contextlib import ExitStack, closing
+from functools import cache
 
 from panthoot_edge.audio.ring import Block
-from panthoot_edge.audio.source import Item, Lost, Opened, Source
-from panthoot_edge.detect.detector import Detector, rules_for
-from panthoot_edge.detect.events import Event
-from panthoot_edge.detect.model import Model
+from panthoot_edge.audio.source import IDLE_S, Item, Lost, Opened, Source
 from panthoot_edge.logs import Throttle
 from panthoot_edge.report.journal import Journal
+from panthoot_edge.report.messages import Detection, InputState
 from panthoot_edge.report.sender import Sender
 from panthoot_edge.report.storage import Storage
-from panthoot_edge.station import machine
+from panthoot_edge.station import machine, systemd
+from panthoot_edge.station.clip_store import ClipStore
 from panthoot_edge.station.clock import Clock
-from panthoot_edge.station.inputs import choose_source
+from panthoot_edge.station.effort import EffortLog, Tally
+from panthoot_edge.station.health import HealthReporter
+from panthoot_edge.station.inputs import choose_source, note_working
+from panthoot_edge.station.lineup import Lineup
+from panthoot_edge.station.muffling import Muffling
 from panthoot_edge.station.reporter import Reporter
 from panthoot_edge.station.settings import StationSettings
-from panthoot_edge.station.timeline import Timeline
+from panthoot_edge.station.take import Fixtures, Take, check_input
 
 log = logging.getLogger(__name__)
+BLOCKS_A_TICK = 4
+CHORES_S = 30
+STALLED_S = 12
+STOPPING_FLUSH_S = 2
 
 
 class Station:
     """`run` does the work on the calling thread; `stop` may be called from any other, or from a signal handler."""
 
-    def __init__(self, model: Model, settings: StationSettings, source: Source | None = None) -> None:
-        rules_for(model, settings.thresholds)
-        self.model, self.settings = model, settings
+    def __init__(
+        self, lineup: Lineup, settings: StationSettings, source: Source | None = None, clock: Clock | None = None
+    ) -> None:
+        self.lineup, self.settings = lineup, settings
         self.on_block: Callable[[Block, dict[str, float]], None] | None = None
-        self._source = source or choose_source(settings, model.card.front_end.high_hz)
-        self._clock = Clock(trusted=settings.trust_clock)
-        self._stopping = False
-        self._throttle = Throttle(log)
-        self._take: tuple[Opened, Detector, Timeline] | None = None
+        self._source = source or choose_source(settings, lineup.highest_hz)
+        self._clock = clock or Clock(trusted=settings.trust_clock)
+        self._schedule = settings.listening_schedule()
+        self._watchdog, self._throttle = systemd.Watchdog(), Throttle(log)
+        self._take: Take | None = None
+        self._why_missing: str | None = None
+        self._idle_s = 0.0
+        self._stop_at: float | None = None
+        self._resting = self._clock_mended = False
+        self._ticked_at = self._chores_at = time.monotonic()
 
     def stop(self) -> None:
-        self._stopping = True
+        self._stop_at = self._stop_at or time.monotonic()
 
     def run(self) -> int:
         """Listen until the source ends or `stop` is called. Gives the number of messages that still wait."""
-        settings = self.settings
         with ExitStack() as stack:
-            stack.enter_context(machine.sole_use(settings.state_dir, "station"))
-            items = stack.enter_context(closing(self._source.items()))
-            self._handle(next(items))  # a wrong input is refused before anything else is started
-            storage = stack.enter_context(closing(Storage(settings.state_dir, machine.hardware_id())))
-            journal = Journal(storage, machine.boot_id())
-            sender = Sender(settings, settings.station, journal)
-            self._reporter = Reporter(settings.station, journal, lambda _: sender.wake())
-            journal.end_interrupted()
-            sender.start()
+            stack.enter_context(machine.sole_use(self.settings.state_dir, "station"))
+            self._items = self._source.items()
+            stack.callback(lambda: self._items.close())
+            # A wrong input is refused before anything is recorded or sent.
+            while (first := next(self._items, None)) is None and not self._stop_at:
+                pass
+            if isinstance(first, Opened):
+                check_input(first, self.lineup.models, self.settings.channel)
+            self._set_up(stack)
             try:
-                for item in items:
-                    self._handle(item)
-                    if self._stopping:
-                        break
+                self._listen(first)
             finally:
-                self._end_take()
-                sender.flush(patience_s=5, limit_s=2 if self._stopping else float("inf"))
-                sender.stop()
-            return journal.depth
+                self._wind_down()
+            return self._journal.depth
 
-    def _handle(self, item: Item) -> None:
-        if isinstance(item, Block):
-            assert self._take is not None
-            _, detector, timeline = self._take
-            if item.lost:
-                self._report(detector.skip(item.lost))
-            events = detector.feed(item.samples)
-            if item.heard_at is not None:
-                timeline.arrived(detector.position_s, item.heard_at)
-            self._report(events)
-            if self.on_block:
-                self.on_block(item, detector.scores)
-        elif isinstance(item, Opened):
-            self.model.card.front_end.check_source(item.rate, item.name)
-            detector = Detector(self.model, item.rate, item.channels, thresholds=self.settings.thresholds)
-            timeline = Timeline(self._clock, start=item.start or self.settings.start_time, live=item.live)
-            self._take = item, detector, timeline
+    def _set_up(self, stack: ExitStack) -> None:
+        settings, tally = self.settings, Tally()
+        clips = ClipStore(settings.state_dir, settings.clip_quota_mb)
+        storage = stack.enter_context(closing(Storage(settings.state_dir, machine.hardware_id(), clips.drop_oldest)))
+        self._journal = journal = Journal(storage, machine.boot_id())
+        if journal.recall("synced_in_boot") == journal.boot:
+            self._clock.trust()
+        journal.end_interrupted()
+        every_s = settings.connect_every_min and 60 * settings.connect_every_min
+        self._sender = Sender(settings, settings.station, journal, every_s)
+        reporter = Reporter(settings.station, journal, self._recorded)
+        self._fixtures = Fixtures(settings, self.lineup, self._clock, reporter, clips, tally)
+        self._effort = EffortLog(settings.station, journal, tally, self.lineup.in_use)
+        self._health = HealthReporter(self._fixtures, journal, self._sender)
+        self._muffling = cache(self._muffling_of)
+        self._mend_clock()
+        self._sender.start()
+        systemd.notify("READY=1")
+
+    def _listen(self, item: Item) -> None:
+        blocks = 0
+        while True:
+            if isinstance(item, Block) and self._take:
+                self._idle_s = 0
+                self._hear(self._take, item)
+                if blocks % BLOCKS_A_TICK == 0:
+                    self._tick()
+                blocks += 1
+            else:
+                self._note(item)
+                self._tick()
+            if self._stop_at:
+                return
+            try:
+                item = next(self._items)
+            except StopIteration:
+                return
+
+    def _hear(self, take: Take, block: Block) -> None:
+        if self._resting:
+            take.pass_over(block.lost + len(block.samples))
+            return
+        take.hear(block)
+        if self.on_block:
+            self.on_block(block, take.scores)
+
+    def _note(self, item: Item) -> None:
+        if isinstance(item, Opened):
+            check_input(item, self.lineup.models, self.settings.channel)
+            self._take, self._why_missing = Take(item, self._fixtures, self._muffling(item.is_file)), None
             self._throttle.info(f"listening to {item.name} at {item.rate} Hz")
+            if item.live:
+                note_working(self.settings)
         elif isinstance(item, Lost):
             self._end_take()
-            self._throttle.warning(item.reason)
+            self._why_missing = item.reason
+            self._throttle.warning(f"{item.reason}; waiting for it")
+        self._idle_s = self._idle_s + IDLE_S if item is None else 0
+
+    def _tick(self) -> None:
+        """About once a second of audio, or of waiting for it."""
+        take, wall = self._take, time.monotonic()
+        now = take.now() if take else self._clock.now()
+        if (not take or self._is_stalled) and not self._resting:
+            self._fixtures.tally.deaf_s += wall - self._ticked_at
+        self._ticked_at = wall
+        if self._effort.tick(now):
+            self._sender.wake()
+        self._mend_clock()
+        # A clock that cannot be trusted cannot say when to rest.
+        if (resting := now.synced and not self._schedule.is_on(now.utc)) != self._resting:
+            self._change_rest(resting)
+        if (state := self._input_state()) is not None:
+            self._health.update(state, self._why_missing, self._take)
+        if wall - self._chores_at >= CHORES_S:
+            self._chores_at = wall
+            self._journal.storage.try_card()
+            if self._take:
+                self._take.note_progress()
+        self._watchdog.feed()
+
+    @property
+    def _is_stalled(self) -> bool:
+        """Only a pipe can be: other inputs are opened again when they fall silent."""
+        return self._idle_s >= STALLED_S and self._take is not None
+
+    def _input_state(self) -> InputState | None:
+        """None while it is too early to say."""
+        take = self._take
+        if self._resting:
+            return "resting"
+        if self._is_stalled:
+            return "missing"
+        if take is None or not take.position_s:
+            return "missing" if self._why_missing else None
+        return take.check.fault or ("muffled" if take.muffling.muffled else "ok")
+
+    def _change_rest(self, resting: bool) -> None:
+        self._resting = resting
+        log.info("resting, by the schedule" if resting else "listening again, by the schedule")
+        if resting and (self._take is None or self._take.opened.live):  # a closed microphone draws less power
+            self._end_take()
+            self._items.close()
+            self._items, self._why_missing = self._rest(), None
+        elif resting and self._take:
+            self._take.finish()
+
+    def _rest(self) -> Generator[Item, None, None]:
+        while self._resting:
+            time.sleep(IDLE_S)
+            yield None
+        yield from self._source.items()
+
+    def _mend_clock(self) -> None:
+        if not self._clock_mended and self._clock.synced:
+            self._clock_mended = True
+            if mended := self._journal.correct_clock(self._clock.offset):
+                log.info("the clock has been set, and the times of %d waiting messages are corrected", mended)
+            if not self.settings.trust_clock:
+                self._journal.remember(synced_in_boot=self._journal.boot)
+
+    def _muffling_of(self, is_file: bool) -> Muffling:
+        """A file that is played to a station says nothing about its microphone."""
+        if is_file:
+            return Muffling(None, lambda _: None)
+        return Muffling(self._journal.recall("band_levels"), lambda text: self._journal.remember(band_levels=text))
+
+    def _recorded(self, message: Detection) -> None:
+        if message.phase == "start":
+            self._sender.alert(urgent=message.label in self.settings.urgent_labels)
+        else:
+            self._sender.wake()
 
     def _end_take(self) -> None:
         if self._take:
-            self._report(self._take[1].finish())
+            self._take.finish()
             self._take = None
 
-    def _report(self, events: list[Event]) -> None:
-        assert self._take is not None
-        for event in events:
-            self._reporter.report(event, self.model.id, self._take[0], self._take[2].stamp())
+    def _wind_down(self) -> None:
+        systemd.notify("STOPPING=1")
+        take, state = self._take, self._input_state() or "missing"
+        self._effort.tick(take.now() if take else self._clock.now())
+        self._end_take()
+        self._effort.close()
+        self._health.update(state, self._why_missing, take, stopped=True)
+        self._sender.flush(5, lambda: self._stop_at is not None and time.monotonic() > self._stop_at + STOPPING_FLUSH_S)
+        self._sender.stop()

@@ -4,7 +4,7 @@ import hashlib
 import os
 import platform
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
@@ -49,3 +49,23 @@ def sole_use(folder: Path, program: str) -> Iterator[None]:
                     f"another {program} is using {folder}; stop it, or give another --state-dir"
                 ) from None
         yield
+
+
+def cpu_load() -> float | None:
+    """Over the last five minutes, as a share of all cores."""
+    return None if sys.platform == "win32" else round(os.getloadavg()[1] / (os.cpu_count() or 1), 2)
+
+
+def cpu_temperature_c(root: Path = Path("/sys/class")) -> float | None:
+    readings = _numbers(root.glob("thermal/thermal_zone*/temp"))
+    return round(max(readings) / 1000, 1) if readings else None
+
+
+def battery_percent(root: Path = Path("/sys/class")) -> int | None:
+    """Of the emptiest battery that powers the computer itself."""
+    supplies = [path for path in root.glob("power_supply/*") if system_file(path / "scope") != "Device"]
+    return min(_numbers(path / "capacity" for path in supplies), default=None)
+
+
+def _numbers(paths: Iterable[Path]) -> list[int]:
+    return [int(text) for text in map(system_file, paths) if text and text.lstrip("-").isdigit()]

@@ -1,6 +1,5 @@
 """The live display that shows a technician that the microphone works."""
 
-import math
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 
@@ -13,6 +12,7 @@ from rich.text import Text
 
 from panthoot_edge.audio.ring import Block
 from panthoot_edge.report.text import printable
+from panthoot_edge.station.signal_check import RAIL, level_db
 
 QUIETEST_DB = -90
 MOST_LABELS = 12
@@ -41,10 +41,17 @@ def _table(block: Block, scores: dict[str, float], thresholds: Mapping[str, floa
             Text(printable(name)), ProgressBar(1, share, 40, complete_style=colour, finished_style=colour), value
         )
 
-    samples = np.nan_to_num(block.samples)
-    level_db = 20 * math.log10(float(samples.std(axis=0).max()) + 1e-9)
-    fault = "no signal" if level_db < -120 else "clipping" if np.abs(samples).max() > 0.999 else ""
-    add("input", max(0, 1 - level_db / QUIETEST_DB), f"{level_db:.0f} dBFS {fault}", "red" if fault else "green")
+    level = level_db(block.samples)
+    if level is None:
+        add("input", 0, "no signal", "red")
+    else:
+        clips = bool(np.abs(block.samples).max() >= RAIL)
+        add(
+            "input",
+            max(0, 1 - level / QUIETEST_DB),
+            f"{level:.0f} dBFS{' clipping' * clips}",
+            "red" if clips else "green",
+        )
     shown = set(sorted(scores, key=lambda label: -scores[label])[:MOST_LABELS])
     for label, score in scores.items():
         if label in shown:

@@ -1,12 +1,13 @@
 """From counted samples to UTC."""
 
+import math
 import time
 from collections import deque
 from datetime import datetime
 
 from panthoot_edge.station.clock import Clock, Stamp
 
-MEMORY_S = 5
+MEMORY_S = 3
 SLEW = 1e-3
 """The most by which a sound card's clock is corrected, per second. Real ones are off by a tenth of this."""
 JUMP_S = 1
@@ -20,7 +21,7 @@ class Timeline:
         self._origin = time.monotonic()  # when the first sample was heard, by the monotonic clock
         self._lags: deque[tuple[float, float]] = deque()
         self._first_at: float | None = None
-        self._position_s = 0.0
+        self._position_s, self._late_since = 0.0, math.inf
 
     def arrived(self, position_s: float, heard_at: float) -> float:
         """Note that the stream had reached `position_s` at that moment. Gives the seconds now known to be missing."""
@@ -36,13 +37,15 @@ class Timeline:
             lags.popleft()
 
         error_s = lags[0][1] - self._origin
+        # Audio that was only held up catches up in a moment. If it stays late, some of it is gone.
+        self._late_since = min(self._late_since, heard_at) if lag - self._origin >= JUMP_S else math.inf
         if heard_at - self._first_at < MEMORY_S:
             self._origin += min(0, error_s) if self._live else 0
         elif abs(error_s) < JUMP_S:
             self._origin += max(-SLEW * passed_s, min(SLEW * passed_s, error_s))
-        elif self._live:
+        elif self._live and (error_s < 0 or heard_at - self._late_since >= MEMORY_S):
             self._origin += error_s
-            return error_s
+            return max(0, error_s)
         return 0
 
     def stamp(self) -> Stamp:

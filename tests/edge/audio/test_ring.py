@@ -26,7 +26,7 @@ def test_every_sample_is_read_in_its_place_or_counted_as_lost(steps):
 
 def test_a_writer_that_can_wait_loses_nothing():
     ring = RingBuffer(64, 1, rate=100)
-    threading.Thread(target=lambda: (ring.write(counting(0, 5000), wait=True), ring.close())).start()
+    threading.Thread(target=lambda: (ring.write(counting(0, 5000), patience_s=60), ring.close())).start()
     blocks = list(iter(lambda: ring.read(17, timeout_s=5), None))
     assert np.array_equal(np.concatenate([block.samples for block in blocks]), counting(0, 5000))
     assert ring.finished

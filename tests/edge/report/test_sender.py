@@ -154,7 +154,7 @@ def test_a_broker_that_never_works_costs_no_threads_and_few_log_lines(send, jour
 
 def test_waits_grow_and_differ():
     waits = [[backoff.next_s() for _ in range(10)] for backoff in (connection.Backoff(), connection.Backoff())]
-    assert waits[0][0] <= 0.5 < 30 <= waits[0][-1] <= 60
+    assert waits[0][0] <= 0.5 < 15 <= waits[0][-1] <= 30
     assert waits[0] != waits[1]
 
 

@@ -38,7 +38,7 @@ def test_a_label_cannot_steer_the_terminal(start, broker, inbox):
 def test_a_watch_that_has_ended_does_not_pass_for_a_subscriber(start, cli, broker, subscribe, scene):
     helper = subscribe(broker, topic="unrelated")
     assert watching(start, broker, helper).stop() == 0
-    assert "8 messages still wait" in cli("listen", "starter", "--input", scene, "--broker", broker.url).err
+    assert "9 messages still wait" in cli("listen", "starter", "--input", scene, "--broker", broker.url).err
 
 
 def test_a_named_session_gets_what_came_while_it_was_away(start, broker, inbox):

@@ -1,0 +1,35 @@
+from typing import Annotated
+
+from typer import Context, Exit, Option, Typer
+
+from panthoot_edge.cli import options
+
+app = Typer()
+
+
+@app.command()
+def doctor(
+    context: Context,
+    models: options.ModelArguments = None,
+    input: Annotated[str | None, Option(metavar="DEVICE|FILE|URL", help="As for `listen`.")] = None,
+    broker: options.Broker = None,
+    station: options.Station = None,
+    state_dir: options.StateDir = None,
+    config: options.Config = None,
+    username: options.Username = None,
+    ca_file: options.CaFile = None,
+) -> None:
+    """Check a station's model, microphone, speed, clock, disk and broker, and say how to mend each."""
+    from panthoot_edge.report.text import printable
+    from panthoot_edge.settings import load_settings
+    from panthoot_edge.station.doctor import examine
+    from panthoot_edge.station.settings import StationSettings
+
+    failed = False
+    for check, verdict, what, remedy in examine(load_settings(StationSettings, context.params, config)):
+        print(f"{verdict:<8} {check:<11} {printable(what)}", flush=True)
+        if remedy:
+            print(f"{'':<20} to mend: {printable(remedy)}")
+        failed |= verdict == "FAILED"
+    if failed:
+        raise Exit(1)

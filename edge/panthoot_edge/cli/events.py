@@ -1,0 +1,34 @@
+import sys
+from datetime import datetime
+from typing import Annotated
+
+from typer import Context, Option, Typer
+
+from panthoot_edge.cli import options
+from panthoot_edge.report.rows import RowFormat, write_rows
+
+app = Typer()
+
+
+@app.command()
+def events(
+    context: Context,
+    state_dir: options.StateDir = None,
+    format: Annotated[RowFormat, Option()] = "table",
+    label: Annotated[str | None, Option(metavar="NAME", help="Only this label.")] = None,
+    since: Annotated[
+        datetime | None, Option(formats=["%Y-%m-%d"], metavar="DATE", help="From this UTC day on.")
+    ] = None,
+    effort: Annotated[bool, Option("--effort", help="The hours listened, instead of the events.")] = False,
+    config: options.Config = None,
+) -> None:
+    """List a station's journal. --state-dir may also be a station's card."""
+    from panthoot_edge.settings import load_settings
+    from panthoot_edge.station import records
+    from panthoot_edge.station.settings import StationSettings
+
+    journal = records.journal_in(load_settings(StationSettings, context.params, config).state_dir)
+    rows = records.recorded_effort(journal) if effort else records.recorded_events(journal)
+    first = since.date().isoformat() if since else ""
+    chosen = (row for row in rows if row["start"] >= first and (effort or label in (None, row["label"])))
+    write_rows(chosen, records.EFFORT_COLUMNS if effort else records.EVENT_COLUMNS, format, sys.stdout)

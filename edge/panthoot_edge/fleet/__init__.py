@@ -1,0 +1,1 @@
+"""Setting up many stations, and commanding them from afar."""

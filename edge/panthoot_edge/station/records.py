@@ -1,0 +1,48 @@
+"""Reading a journal without changing it, while its station runs or from a card that was carried home."""
+
+import json
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+from panthoot_edge.database import check_version, open_read_only
+from panthoot_edge.errors import PanthootError
+from panthoot_edge.report.journal_file import MIGRATIONS, NAME
+from panthoot_edge.station.clip_store import FOLDER
+
+EVENT_COLUMNS = ("start", "end", "station", "label", "score", "clock_synced", "interrupted", "model", "id", "clip")
+EFFORT_COLUMNS = ("start", "end", "station", "analysed_s", "dropped_s", "deaf_s", "muffled_s", "clock_synced")
+
+
+def recorded_events(journal: Path) -> Iterator[dict[str, Any]]:
+    """Each event's latest message, with the path of its clip where there is one."""
+    for event in _payloads(journal, "SELECT payload FROM events ORDER BY rowid"):
+        clip = journal.parent / FOLDER / f"{event['id']}.flac"
+        yield (
+            event
+            | ({"end": None} if event["phase"] == "start" else {})
+            | ({"clip": str(clip)} if clip.exists() else {})
+        )
+
+
+def recorded_effort(journal: Path) -> Iterator[dict[str, Any]]:
+    return _payloads(journal, "SELECT payload FROM messages WHERE topic LIKE '%/effort' ORDER BY n")
+
+
+def journal_in(place: Path) -> Path:
+    """From a state folder, the journal itself, or the root of a station's card."""
+    candidates = (place, place / NAME, place / "var/lib/panthoot" / NAME)
+    if path := next((path for path in candidates if path.is_file()), None):
+        return path
+    raise PanthootError(f"there is no {NAME} in {place}; give the station's state folder with --state-dir")
+
+
+def _payloads(path: Path, query: str) -> Iterator[dict[str, Any]]:
+    try:
+        with closing(open_read_only(path)) as database:
+            check_version(database, path, MIGRATIONS)
+            yield from (json.loads(payload) for (payload,) in database.execute(query))
+    except sqlite3.DatabaseError as error:
+        raise PanthootError(f"{path} cannot be read further: {error}") from None

@@ -1,0 +1,47 @@
+import threading
+
+import numpy as np
+
+from panthoot_edge.audio.ring import Block
+from panthoot_edge.audio.source import Opened
+from panthoot_edge.demo.scene import make_scene
+from panthoot_edge.station.daemon import Station
+from panthoot_edge.station.lineup import Lineup
+from panthoot_edge.station.settings import StationSettings
+
+RATE = 16000
+SCENE = make_scene()[0]
+FOREST, CHIMPANZEE, GIBBON, CHAINSAW = (
+    SCENE[first * RATE : last * RATE] for first, last in ((55, 60), (0, 17), (16, 33), (35, 40))
+)
+
+
+def lasting(samples, seconds):
+    return np.resize(samples, round(seconds * RATE))
+
+
+class Script:
+    """A source made of arrays to be heard, and functions to be called between them."""
+
+    def __init__(self, *steps, live=False):
+        self._steps, self._live = steps, live
+
+    def items(self):
+        yield Opened("script", RATE, 1, live=self._live)
+        for step in self._steps:
+            if callable(step):
+                step()
+            else:
+                yield from (Block(step[first : first + RATE // 4, None]) for first in range(0, len(step), RATE // 4))
+
+
+def station(models, folder, source=None, clock=None, **settings):
+    settings = StationSettings(**{"station": "ridge", "state_dir": folder / "state"} | settings)
+    return Station(Lineup(models, settings), settings, source, clock)
+
+
+def in_background(daemon, cleanup):
+    (thread := threading.Thread(target=daemon.run)).start()
+    cleanup(thread.join)
+    cleanup(daemon.stop)
+    return thread
