@@ -30,9 +30,11 @@ bench: setup build/peer/ready
 
 accuracy: setup build/peer/ready
 	$(BIN)/python -m benchmarks.accuracy
+	$(BIN)/python -m benchmarks.sonotypes
 
 faults: setup
 	$(BIN)/python -m benchmarks.faults
+	$(BIN)/python -m benchmarks.hub
 
 # BirdNET's weights are for measuring only, so they get an environment of their own.
 build/peer/ready: | $(BIN)/pip

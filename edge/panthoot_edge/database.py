@@ -3,6 +3,7 @@
 import sqlite3
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from panthoot_edge.errors import PanthootError
 
@@ -43,3 +44,12 @@ def check_version(database: sqlite3.Connection, path: Path | None, migrations: S
     if version > len(migrations):
         raise PanthootError(f"{path} has format {version}, from a newer Panthoot; upgrade this one")
     return version
+
+
+def get_meta(database: sqlite3.Connection, key: str, default: Any = None) -> Any:
+    row = database.execute("SELECT value FROM meta WHERE key = ?", (key,)).fetchone()
+    return default if row is None else row[0]
+
+
+def set_meta(database: sqlite3.Connection, **values: Any) -> None:
+    database.executemany("REPLACE INTO meta VALUES (?, ?)", values.items())

@@ -1,5 +1,6 @@
 """Reading text files, and writing any file whole or not at all."""
 
+import os
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -32,3 +33,13 @@ def replacing(path: Path) -> Iterator[Path]:
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def write_durably(path: Path, content: bytes, mode: int = 0o666) -> None:
+    """So that a power cut leaves the old content or the new."""
+    with replacing(path) as scratch:
+        scratch.touch(mode)
+        with scratch.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())

@@ -60,7 +60,7 @@ def first_problem(error: ValidationError) -> str:
     name = ".".join(str(part) for part in problem["loc"])
     if problem["type"] == "value_error":  # our own validators word their own messages, without any secret
         return f"{name}: {problem['ctx']['error']}".removeprefix(": ")
-    if problem["type"] == "missing" or not name or "password" in name:
+    if problem["type"] == "missing" or not name or "password" in name or name.startswith("notify"):
         return f"{name}: {problem['msg'].lower()}".removeprefix(": ")
     return f"{name} is {problem['input']!r:.80}, but {problem['msg'][0].lower()}{problem['msg'][1:]}"
 

@@ -15,7 +15,9 @@ def export(
     context: Context,
     run: Annotated[Path, Argument(metavar="RUN", help="The folder that `train` wrote.")],
     out: Annotated[Path, Option(metavar="MODEL.onnx", help="The model file to write.")],
-    precision: Annotated[str | None, Option(metavar="int8|float32", help="[default: int8 for networks]")] = None,
+    precision: Annotated[
+        str | None, Option(metavar="int8|float32", help="[default: int8 for tiny and the CNNs]")
+    ] = None,
     site_audio: Annotated[
         Path | None,
         Option(metavar="DIR", help="Recordings of the site that hold no targets, to count false alerts on."),

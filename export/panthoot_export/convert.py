@@ -3,7 +3,7 @@
 import logging
 import tempfile
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -13,16 +13,15 @@ from onnxruntime.quantization import CalibrationDataReader, QuantFormat, QuantTy
 
 from panthoot_edge.arrays import Floats
 from panthoot_edge.detect.model import INPUT
-from panthoot_trainer.models.networks import Scorer
 
 
-def to_onnx(scorer: Scorer, sample: Floats) -> onnx.ModelProto:
+def to_onnx(scorer: torch.nn.Module, sample: Floats, outputs: Sequence[str] = ("probabilities",)) -> onnx.ModelProto:
     with _quietly():
         program = torch.onnx.export(
             scorer,
             (torch.from_numpy(sample[[0, 0]]),),  # with a batch of one, the exporter takes the size for fixed
             input_names=[INPUT],
-            output_names=["probabilities"],
+            output_names=list(outputs),
             dynamic_shapes=({0: torch.export.Dim("batch")},),
             opset_version=18,
             verbose=False,
@@ -35,8 +34,11 @@ def to_onnx(scorer: Scorer, sample: Floats) -> onnx.ModelProto:
     return graph
 
 
-def quantise(graph: onnx.ModelProto, windows: Floats) -> onnx.ModelProto:
-    """Int8 in QDQ form. The last layer stays in float32, so that scores near a threshold keep their detail."""
+def quantise(graph: onnx.ModelProto, windows: Floats, only: list[str] | None = None) -> onnx.ModelProto:
+    """Int8 in QDQ form. The last layer stays in float32, so that scores near a threshold keep their detail.
+
+    With `only`, so does everything but those kinds of operator.
+    """
 
     class Reader(CalibrationDataReader):  # type: ignore[misc]
         batches = (windows[first : first + 8] for first in range(0, len(windows), 8))
@@ -49,7 +51,7 @@ def quantise(graph: onnx.ModelProto, windows: Floats) -> onnx.ModelProto:
         onnx.save(graph, plain)
         quant_pre_process(plain, prepared, skip_symbolic_shape=True)
         nodes = onnx.load(prepared).graph.node
-        last_layer = max(index for index, node in enumerate(nodes) if node.op_type == "Gemm")
+        last_layer = max(index for index, node in enumerate(nodes) if node.op_type in ("Gemm", "MatMul"))
         quantize_static(
             prepared,
             quantised,
@@ -57,6 +59,7 @@ def quantise(graph: onnx.ModelProto, windows: Floats) -> onnx.ModelProto:
             quant_format=QuantFormat.QDQ,
             activation_type=QuantType.QUInt8,
             weight_type=QuantType.QInt8,
+            op_types_to_quantize=only,
             per_channel=True,
             # With 7-bit weights no sum overflows on x86 without VNNI, so every processor gives the same scores.
             reduce_range=True,

@@ -35,20 +35,26 @@ def export(run_path: Path, out: Path, settings: ExportSettings) -> tuple[ModelCa
     if out.is_dir() or out.resolve() in (path.resolve() for path in (run.svm_graph, run.record_file, run.weights)):
         raise PanthootError(f"{out} cannot be the model file; give a new name such as model.onnx")
     is_svm = record.kind == "svm"
-    precision = settings.precision or ("float32" if is_svm else "int8")
+    precision = settings.precision or ("float32" if is_svm or record.sonotypes else "int8")
     if is_svm and precision == "int8":
         raise PanthootError("an SVM has no int8 form; leave --precision out")
 
-    graph, windows, expected = _svm(run) if is_svm else _network(run, record, precision)
+    if record.sonotypes and settings.model_fields_set - {"precision", "notes"}:
+        raise PanthootError("a sonotype model raises no alerts, so it has no thresholds to set")
+    graph, windows, expected = (
+        _svm(run) if is_svm else (_sonotypes if record.sonotypes else _network)(run, record, precision)
+    )
     card = ModelCard(
-        **record.model_dump(include={"kind", "labels", "activation", "front_end", "clip_s", "training", "seen"}),
+        **record.model_dump(
+            include={"kind", "labels", "activation", "front_end", "clip_s", "training", "seen", "sonotypes"}
+        ),
         precision=precision,
-        rules={label: Rule() for label in record.labels if not is_background(label)},
+        rules={label: Rule() for label in record.labels if not (is_background(label) or record.sonotypes)},
         notes=settings.notes,
     )
     model = Model(with_card(graph, card), str(out))
     agreement = compare(expected, model.score(windows), precision, is_svm=is_svm)
-    card, left_out = calibrated_card(model, run, record, settings)
+    card, left_out = (card, []) if record.sonotypes else calibrated_card(model, run, record, settings)
     card = card.model_copy(update={"validation": card.validation | {"agreement": agreement}})
     with replacing(out) as scratch:
         scratch.write_bytes(with_card(graph, card))
@@ -74,9 +80,23 @@ def _network(run: RunFolder, record: RunRecord, precision: Precision) -> tuple[o
     return quantise(graph, for_ranges) if precision == "int8" else graph, for_comparing, expected
 
 
+def _sonotypes(run: RunFolder, record: RunRecord, precision: Precision) -> tuple[onnx.ModelProto, Floats, Floats]:
+    import torch
+
+    from panthoot_export.convert import quantise, to_onnx
+    from panthoot_trainer.sonotypes.network import load_network
+
+    with np.load(run.reference, allow_pickle=False) as reference:
+        network, windows = load_network(run, record), reference["windows"]
+    graph = to_onnx(network, windows, ("likeness", "probabilities"))
+    with torch.inference_mode():
+        expected = torch.cat([network(batch)[1] for batch in torch.from_numpy(windows).split(4)]).numpy()
+    return quantise(graph, windows, ["Conv"]) if precision == "int8" else graph, windows, expected
+
+
 def _svm(run: RunFolder) -> tuple[onnx.ModelProto, Floats, Floats]:
     try:
-        with np.load(run.svm_reference, allow_pickle=False) as reference:
+        with np.load(run.reference, allow_pickle=False) as reference:
             return onnx.load(run.svm_graph), reference["windows"], reference["probabilities"]
     except (DecodeError, ValueError, KeyError):
         raise PanthootError(f"the SVM in {run.path} is damaged; train again into a new folder") from None

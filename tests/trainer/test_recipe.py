@@ -122,7 +122,7 @@ def test_the_checkpoint_with_the_best_f1_is_kept(monkeypatch, tmp_path, items):
         return 1, 1
 
     monkeypatch.setattr(loop.Fitter, "train_epoch", train_epoch)
-    monkeypatch.setattr(loop.Fitter, "validate", lambda *_: (1, next(f1s)))
+    monkeypatch.setattr(loop.Fitter, "validate", lambda *_: history(next(f1s))[0])
     settings, rule = TrainSettings(model="cnn10", epochs=3), ClipRule(["background", "hoot"], "softmax", 1)
     crops = Crops(FRONT, settings, Sampler(items), Targets(rule.labels))
     network, epochs = loop.fit_network(settings, crops, [], rule, tmp_path / "checkpoint")

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pydantic import Field, JsonValue, ValidationError
 
-from panthoot_edge.detect.card import Activation, Kind
+from panthoot_edge.detect.card import Activation, Kind, SonotypeCard
 from panthoot_edge.errors import PanthootError
 from panthoot_edge.features.frontend import FrontEnd
 from panthoot_edge.files import replacing
@@ -35,6 +35,7 @@ class RunRecord(Record):
     activation: Activation
     front_end: FrontEnd
     clip_s: float
+    sonotypes: SonotypeCard | None = None
     call_s: dict[str, float]
     """The usual length of each label's examples."""
     training: dict[str, JsonValue]
@@ -68,13 +69,13 @@ class RunFolder:
 
     @property
     def svm_graph(self) -> Path:
-        """scikit-learn can only be saved by pickling, so an SVM is kept as the graph that skl2onnx makes of it..."""
+        """scikit-learn can only be saved by pickling, so an SVM is kept as the graph that skl2onnx makes of it."""
         return self.path / "svm.onnx"
 
     @property
-    def svm_reference(self) -> Path:
-        """...with what scikit-learn itself gave for some validation windows."""
-        return self.path / "svm-reference.npz"
+    def reference(self) -> Path:
+        """Real inputs on which to check the export; for an SVM, with what scikit-learn itself gave for them."""
+        return self.path / "reference.npz"
 
     @property
     def ranking(self) -> Path:

@@ -38,7 +38,6 @@ class DataSettings(Record):
 TINY = {
     "overview_s": 4,
     "epochs": 12,
-    "crops_per_epoch": 20480,
     "batch_size": 64,
     "learning_rate": 3e-3,
     "weight_decay": 0.05,
@@ -52,6 +51,9 @@ TINY = {
     "background_weight": 2,
     "rare_boost": 0.5,
 }
+
+
+PAPER = {"backbone": "vgg19.tv_in1k", "epochs": 300, "patience": 15, "copies": 16}
 
 
 class TrainSettings(DataSettings):
@@ -103,11 +105,22 @@ class TrainSettings(DataSettings):
     ranking: Path | None = None
     rfe: bool = False
 
+    recipe: Literal["default", "paper"] = "default"
+    backbone: str = "resnet18.a1_in1k"
+    copies: int = Field(default=8, ge=0, le=100)
+    taxa: Annotated[dict[str, str], BeforeValidator(pairs)] = Field(default_factory=dict)
+
     @model_validator(mode="before")
     @classmethod
     def _with_the_models_defaults(cls, values: dict[str, Any]) -> dict[str, Any]:
-        defaults = TINY if values.get("model", "tiny") == "tiny" else {"mix": 0.5} if values.get("noise") else {}
-        return {**defaults, **values}
+        defaults = (
+            TINY
+            if values.get("model", "tiny") == "tiny"
+            else {"mix": 0.5}
+            if values.get("noise") and values["model"] != "svm"
+            else {}
+        )
+        return {**defaults, **(PAPER if values.get("recipe") == "paper" else {}), **values}
 
     @model_validator(mode="after")
     def _fits_together(self) -> "TrainSettings":
@@ -123,11 +136,21 @@ class TrainSettings(DataSettings):
             raise ValueError(f"device is {self.device!r}, but should be auto, cpu, cuda, cuda:N or mps")
         if (self.teacher is None) != (self.unlabelled is None):
             raise ValueError("--teacher and --unlabelled go together: a model, and the audio for it to label")
-        if self.model == "svm" and self.teacher:
-            raise ValueError("only a network can learn from a teacher")
+        if self.model in ("svm", "sonotype") and self.teacher:
+            raise ValueError("only tiny, cnn10 and cnn12 can learn from a teacher")
+        if self.model != "sonotype" and (self.recipe, self.backbone) != ("default", "resnet18.a1_in1k"):
+            raise ValueError("--recipe and --backbone are for --model sonotype")
+        if self.model == "svm" and (self.noise or self.mix):
+            raise ValueError("an SVM mixes nothing while it trains; make its mixtures with `panthoot data synthesize`")
         if self.model != "svm" and (self.rfe or self.ranking):
             raise ValueError("--rfe and --ranking are for --model svm")
         return self
+
+    def for_targets(self, count: int) -> "TrainSettings":
+        """Unless it is told otherwise, `tiny` trains for longer when it has more to tell apart."""
+        if self.model != "tiny" or "crops_per_epoch" in self.model_fields_set:
+            return self
+        return self.model_copy(update={"crops_per_epoch": 4096 * min(max(count, 5), 20)})
 
     @property
     def activation(self) -> Activation:

@@ -5,6 +5,7 @@ import logging
 import shutil
 import statistics
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +18,7 @@ from panthoot_edge.labels import is_background
 from panthoot_trainer.data.band import choose_front_end
 from panthoot_trainer.data.discover import load_dataset
 from panthoot_trainer.data.examples import Dataset, Example, counts_of, labels_of, usual_clip_s
-from panthoot_trainer.data.loading import Parts, store_all
+from panthoot_trainer.data.loading import Parts, require_every_label, store_all
 from panthoot_trainer.data.seen import seen_in
 from panthoot_trainer.data.split import held_out, split_validation
 from panthoot_trainer.data.store import Store, Stored
@@ -26,7 +27,17 @@ from panthoot_trainer.settings import TrainSettings
 
 log = logging.getLogger(__name__)
 # They may name places, or make no difference to the result.
-_NOT_IN_THE_MODEL = {"cache_dir", "device", "noise", "teacher", "unlabelled", "ranking", "hold_out", "label_map"}
+_NOT_IN_THE_MODEL = {
+    "cache_dir",
+    "device",
+    "noise",
+    "teacher",
+    "unlabelled",
+    "ranking",
+    "hold_out",
+    "label_map",
+    "backbone",
+}
 
 
 def train(sources: Sequence[Path], out: Path, settings: TrainSettings) -> list[str]:
@@ -35,40 +46,51 @@ def train(sources: Sequence[Path], out: Path, settings: TrainSettings) -> list[s
     for warning in dataset.warnings:
         log.warning("%s", warning)
     examples = _trainable(dataset, settings)
-    fit = _fitter(settings)
-    run, record = RunFolder(out), _plan(examples, settings)
+    settings = settings.for_targets(sum(not is_background(label) for label in labels_of(examples)))
+    fit, run, record = _fitter(settings), RunFolder(out), _plan(examples, settings)
     if _begin(run, record):
         log.info("%s is finished already", out)
         return dataset.unreadable
-
-    front = record.front_end
-    log.info("%s; %g-%g Hz at %d Hz", _summary(examples), front.low_hz, front.high_hz, front.sample_rate)
-    store = Store(settings.cache_dir or run.cache, front)
-    items = {item.example: item for item in store_all(store, examples, dataset.unreadable)}
-    if lost := set(record.labels) - set(labels_of(list(items))):
-        raise PanthootError(f"no example of {min(lost)!r} can be read: {dataset.unreadable[-1]}")
-    training, validation = (
-        [items[example] for example in part]
-        for part in split_validation(list(items), settings.validation_share, settings.seed)
-    )
-    log.info("validating on %s", _summary([item.example for item in validation]))
-
-    record = fit(run, record, settings, Parts(store, training, validation, dataset.unreadable))
-    run.write(record.model_copy(update={"finished": True, "validation": _save_validation(run, validation)}))
+    log.info("%s; %g-%g Hz", _summary(examples), record.front_end.low_hz, record.front_end.high_hz)
+    run.write(fit(run, record, settings, examples, dataset.unreadable).model_copy(update={"finished": True}))
     run.checkpoint.unlink(missing_ok=True)
     shutil.rmtree(run.cache, ignore_errors=True)
     return dataset.unreadable
 
 
-def _fitter(settings: TrainSettings) -> Callable[[RunFolder, RunRecord, TrainSettings, Parts], RunRecord]:
+def _fitter(
+    settings: TrainSettings,
+) -> Callable[[RunFolder, RunRecord, TrainSettings, list[Example], list[str]], RunRecord]:
     """Imported late: mistakes in the data are then reported at once, and an SVM needs no torch."""
+    if settings.model == "sonotype":
+        from panthoot_trainer.sonotypes.fitting import train_sonotypes
+
+        return train_sonotypes
     if settings.model == "svm":
         from panthoot_trainer.fitting.svm import train_svm
 
-        return train_svm
+        return partial(_train_detector, train_svm)
     from panthoot_trainer.fitting.network import train_network
 
-    return train_network
+    return partial(_train_detector, train_network)
+
+
+def _train_detector(
+    fit: Callable[[RunFolder, RunRecord, TrainSettings, Parts], RunRecord],
+    run: RunFolder,
+    record: RunRecord,
+    settings: TrainSettings,
+    examples: list[Example],
+    unreadable: list[str],
+) -> RunRecord:
+    store = Store(settings.cache_dir or run.cache, record.front_end)
+    items = {item.example: item for item in store_all(store, examples, unreadable)}
+    require_every_label(record.labels, items, unreadable)
+    parts = split_validation(list(items), settings.validation_share, settings.seed)
+    training, validation = ([items[example] for example in part] for part in parts)
+    log.info("validating on %s", _summary(parts[1]))
+    record = fit(run, record, settings, Parts(store, training, validation, unreadable))
+    return record.model_copy(update={"validation": _save_validation(run, validation)})
 
 
 def _trainable(dataset: Dataset, settings: TrainSettings) -> list[Example]:
@@ -79,7 +101,8 @@ def _trainable(dataset: Dataset, settings: TrainSettings) -> list[Example]:
     labels = labels_of(examples)
     if not labels:
         raise PanthootError("--hold-out leaves nothing to train on")
-    if dataset.annotated and not is_background(labels[0]):
+    lacks_background = settings.model != "sonotype" and not is_background(labels[0])
+    if dataset.annotated and lacks_background:
         raise PanthootError(
             "there is no background to learn from: audio outside the boxes may hold calls that nobody marked, so it "
             "is not used. If every call in these recordings is boxed, add --unmarked background; otherwise box some "
@@ -90,7 +113,7 @@ def _trainable(dataset: Dataset, settings: TrainSettings) -> list[Example]:
             "the calls to detect" if is_background(labels[0]) else "'background', for all that it should not alert on"
         )
         raise PanthootError(f"the data has only one class, {labels[0]!r}; add a class of {other}")
-    if not is_background(labels[0]):
+    if lacks_background:
         log.warning("there is no 'background' class: this model can sort clips, but will alert on any sound")
     return examples
 
@@ -127,7 +150,9 @@ def _begin(run: RunFolder, record: RunRecord) -> bool:
         if earlier.finished or run.checkpoint.exists():
             raise PanthootError(f"{run.path} holds a run with other settings or data; give a new --out, or delete it")
     elif taken := [
-        path for path in (run.weights, run.checkpoint, run.validation, run.cache, run.ranking) if path.exists()
+        path
+        for path in (run.weights, run.checkpoint, run.validation, run.cache, run.ranking, run.reference)
+        if path.exists()
     ]:
         raise PanthootError(f"{taken[0]} would be overwritten; give a new folder as --out")
     run.write(record)

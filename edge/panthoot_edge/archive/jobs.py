@@ -11,6 +11,7 @@ from panthoot_edge.detect.events import Event
 from panthoot_edge.detect.model import Model
 from panthoot_edge.detect.settings import DetectSettings
 from panthoot_edge.errors import PanthootError
+from panthoot_edge.sonotypes.classifier import EVENT_S, Classifier, with_context
 
 T = TypeVar("T", covariant=True)
 
@@ -40,19 +41,25 @@ class Scanned:
     started: float | None
     """As a POSIX time, where the file tells it."""
     recorder: str | None
+    sonotypes: list[dict[str, Any]]
+    """For each event, what the second stage adds to it."""
 
 
 @dataclass(frozen=True)
 class Scan:
     model: Model
     settings: DetectSettings
+    classifier: Classifier | None = None
 
     def __post_init__(self) -> None:
         rules_for(self.model, self.settings.thresholds)
 
     @property
     def identity(self) -> str:
-        return f"scan {self.model.id} {self.settings.model_dump_json(include=set(DetectSettings.model_fields))}"
+        second = self.classifier and self.classifier.model.id
+        return (
+            f"scan {self.model.id} {second} {self.settings.model_dump_json(include=set(DetectSettings.model_fields))}"
+        )
 
     def restore(self, fields: dict[str, Any]) -> Scanned:
         return replace(Scanned(**fields), events=[Event(**event) for event in fields["events"]])
@@ -61,17 +68,29 @@ class Scan:
         events: list[Event] = []
         problem = None
         with AudioFile(path) as audio:
+            if self.classifier:
+                self.classifier.front.check_source(audio.rate, path)
             try:
                 events.extend(events_of(self.model, audio, self.settings.thresholds))
             except PanthootError as error:
                 if not audio.read_s:
                     raise
                 problem = str(error)
-            started = audio.start_time(self.settings.zone)
-            return Outcome(
-                Scanned(in_order(events), audio.read_s, started.timestamp() if started else None, audio.recorder),
-                problem,
-            )
+            started, events = audio.start_time(self.settings.zone), in_order(events)
+        sonotypes = [self._second_stage(path, event, audio.read_s) for event in events]
+        return Outcome(
+            Scanned(events, audio.read_s, started.timestamp() if started else None, audio.recorder, sonotypes), problem
+        )
+
+    def _second_stage(self, path: Path, event: Event, readable_s: float) -> dict[str, Any]:
+        if self.classifier is None or event.end_s is None:
+            return {}
+        first_s, last_s = with_context(event.start_s, event.end_s, EVENT_S)
+        with AudioFile(path) as audio:
+            samples = audio.read(first_s, min(last_s, readable_s))
+        return self.classifier.of_event(
+            samples, audio.rate, event.start_s, event.end_s, self.model.card.front_end
+        ).fields()
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,8 @@ from panthoot_edge.arrays import Floats
 from panthoot_edge.features.filters import hann
 from panthoot_edge.features.spectra import Analysis, Spectra
 
+EVENT_NOTE = "event_start_s="
+"""In a clip's comment, before the time at which its event starts."""
 WIDTH, HEIGHT = 720, 200
 RANGE_DB = 50
 
@@ -21,20 +23,16 @@ def loudest_channel(samples: Floats) -> Floats:
     return samples[:, int(samples.var(axis=0).argmax()) if samples.shape[1] > 1 else 0]
 
 
-def flac_of(samples: Floats, rate: int, highest_rate: int, *, loud: bool = False) -> bytes:
+def flac_of(samples: Floats, rate: int, highest_rate: int, *, loud: bool = False, note: str = "") -> bytes:
     """The loudest channel, as 16-bit FLAC. With `loud` it is turned up as far as it goes."""
     mono = loudest_channel(samples)
     if rate > highest_rate:
         mono, rate = soxr.resample(mono, rate, highest_rate), highest_rate
     peak = float(np.abs(mono).max(initial=1e-6))
-    soundfile.write(
-        out := io.BytesIO(),
-        mono * (0.95 / peak if loud or peak > 1 else 1),
-        rate,
-        "PCM_16",
-        format="FLAC",
-        compression_level=0,
-    )
+    with soundfile.SoundFile(out := io.BytesIO(), "w", rate, 1, "PCM_16", format="FLAC", compression_level=0) as file:
+        if note:
+            file.comment = note
+        file.write(mono * (0.95 / peak if loud or peak > 1 else 1))
     return out.getvalue()
 
 

@@ -36,7 +36,7 @@ class AudioFile:
         try:
             with ExitStack() as stack:
                 self._sound = stack.enter_context(_Stream(os.fsencode(path)))
-                self._comment: str = self._sound.comment
+                self.comment: str = self._sound.comment
                 self._layout = wav.read_layout(path)
                 if pieces := self._true_pieces():
                     sound, samples = self._sound, stack.enter_context(wav.JoinedPieces(path, pieces))
@@ -63,11 +63,11 @@ class AudioFile:
 
     @property
     def recorder(self) -> str | None:
-        return metadata.recorder_of(comment=self._comment, name=self.path.stem)
+        return metadata.recorder_of(comment=self.comment, name=self.path.stem)
 
     def start_time(self, zone: tzinfo | None = None) -> datetime | None:
         guano = self._layout.guano if self._layout else ""
-        return metadata.start_time(guano=guano, comment=self._comment, name=self.path.stem, zone=zone)
+        return metadata.start_time(guano=guano, comment=self.comment, name=self.path.stem, zone=zone)
 
     def blocks(self, block_s: float = BULK_S, *, start_s: float = 0, end_s: float | None = None) -> Iterator[Floats]:
         """The samples from `start_s`, until `end_s` or until they run out."""
@@ -102,7 +102,7 @@ class AudioFile:
         if self._layout is None or not self._sound.subtype.startswith(("PCM", "FLOAT", "DOUBLE")):
             return None
         triggered = self.path.name.upper().endswith("T.WAV") or any(
-            word in self._comment for word in ("threshold", "trigger")
+            word in self.comment for word in ("threshold", "trigger")
         )
         if triggered and self._sound.subtype == "PCM_16":
             pieces = wav.with_silences(self.path, self._layout.samples)

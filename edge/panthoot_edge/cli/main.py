@@ -12,7 +12,7 @@ from panthoot_edge.errors import PanthootError, nearest
 from panthoot_edge.logs import log_to_stderr
 from panthoot_edge.report.text import printable
 
-OWN = ("demo", "listen", "watch", "scan", "predict", "info", "devices", "doctor", "events", "provision")
+OWN = ("demo", "listen", "watch", "scan", "predict", "classify", "info", "devices", "doctor", "events", "provision")
 PLUGINS = "panthoot.commands"
 
 

@@ -29,6 +29,7 @@ StateDir = Annotated[Path | None, Option(metavar="DIR", help="Where state is kep
 Thresholds = Annotated[
     list[str] | None, Option("--threshold", metavar="LABEL=SCORE", help="Replace a label's threshold.")
 ]
+Sonotypes = Annotated[Path | None, Option(metavar="MODEL", help="Name each event's sonotype with this model.")]
 Timezone = Annotated[str | None, Option(metavar="ZONE", help="The zone of times in file names, such as Asia/Kuching.")]
 Workers = Annotated[int | None, Option(min=1, max=1024, metavar="N", help="[default: one for each core]")]
 

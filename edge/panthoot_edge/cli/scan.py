@@ -1,4 +1,5 @@
 import sys
+from pathlib import Path
 from typing import Annotated, Literal
 
 from typer import Context, Exit, Option, Typer
@@ -14,12 +15,16 @@ def scan(
     model: options.ModelArgument,
     audio: options.AudioArguments,
     format: Annotated[
-        Literal["table", "jsonl", "csv", "raven", "audacity"] | None, Option(help="[default: table]")
+        Literal["table", "jsonl", "csv", "raven", "audacity", "occupancy"] | None, Option(help="[default: table]")
     ] = None,
     workers: options.Workers = None,
     scheduler: Annotated[
         str | None,
         Option(metavar="ADDRESS", help="A Dask cluster that sees the files at the same paths."),
+    ] = None,
+    sonotypes: options.Sonotypes = None,
+    verdicts: Annotated[
+        Path | None, Option(metavar="FILE", help="For occupancy: the CSV from `panthoot review`.")
     ] = None,
     thresholds: options.Thresholds = None,
     timezone: options.Timezone = None,
@@ -28,15 +33,20 @@ def scan(
     """Find the events in files and folders. A scan that was stopped resumes when it is run again."""
     from panthoot_edge.archive.jobs import Scan
     from panthoot_edge.archive.pool import Failures, work_through
+    from panthoot_edge.archive.results import write_results
     from panthoot_edge.archive.settings import ScanSettings
     from panthoot_edge.audio.file import find_audio
     from panthoot_edge.detect.model import load_model
-    from panthoot_edge.report.results import write_results
     from panthoot_edge.settings import load_settings
+    from panthoot_edge.sonotypes.classifier import Classifier
 
     settings = load_settings(ScanSettings, context.params, config)
-    job, files, failures = Scan(load_model(model), settings), find_audio(audio), Failures()
+    job, files, failures = (
+        Scan(load_model(model), settings, Classifier.load(settings.sonotypes)),
+        find_audio(audio),
+        Failures(),
+    )
     scanned = failures.noting(work_through(job, files, audio, workers=settings.workers, scheduler=settings.scheduler))
-    write_results(scanned, settings.format, sys.stdout, job.model.card.front_end, files=len(files))
+    write_results(scanned, settings, sys.stdout, job, files=len(files))
     if failures.count:
         raise Exit(1)

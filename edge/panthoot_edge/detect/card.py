@@ -4,6 +4,7 @@ from typing import Literal, Self
 
 from pydantic import Field, JsonValue, model_validator
 
+from panthoot_edge.features.boxes import BoxFormat
 from panthoot_edge.features.frontend import STEP_S, FrontEnd
 from panthoot_edge.labels import is_background
 from panthoot_edge.settings import Record
@@ -12,7 +13,7 @@ METADATA_KEY = "panthoot"
 FORMAT = 1
 CALIBRATED_HOURS = 24
 
-Kind = Literal["tiny", "cnn10", "cnn12", "svm"]
+Kind = Literal["tiny", "cnn10", "cnn12", "svm", "sonotype"]
 Activation = Literal["softmax", "sigmoid"]
 Precision = Literal["int8", "float32"]
 
@@ -53,6 +54,14 @@ def state_false_alerts(rate: FalseAlerts | None) -> str:
     return str(rate) if rate else "false alerts a station-day: unknown, with no upper bound (0 h without targets)"
 
 
+class SonotypeCard(Record):
+    format: BoxFormat
+    taxa: dict[str, str]
+    """The wider group, such as bird, of each label that has one."""
+    familiar_from: float
+    """A sound that is less like every training example than this is `unknown`."""
+
+
 class ModelCard(Record):
     format: int = FORMAT
     kind: Kind
@@ -63,6 +72,7 @@ class ModelCard(Record):
     clip_s: float = Field(gt=0)
     """The length of the usual training clip."""
     rules: dict[str, Rule]
+    sonotypes: SonotypeCard | None = None
     false_alerts: FalseAlerts | None = None
     calibrated: bool = False
     """Whether `false_alerts` rests on at least 24 hours."""
@@ -74,8 +84,10 @@ class ModelCard(Record):
 
     @model_validator(mode="after")
     def _has_a_rule_for_each_target(self) -> Self:
-        if len(set(self.labels)) < len(self.labels) or set(self.rules) != set(self.targets):
+        if len(set(self.labels)) < len(self.labels) or set(self.rules) != set(() if self.sonotypes else self.targets):
             raise ValueError("labels must differ, and each but background needs one rule")
+        if not (self.kind == "sonotype") == (self.front_end.kind == "boxes") == bool(self.sonotypes):
+            raise ValueError("a sonotype model, and no other, takes boxes")
         return self
 
     @property
@@ -85,4 +97,4 @@ class ModelCard(Record):
     @property
     def can_detect(self) -> bool:
         """A softmax model must name something for every window, so it needs a way to say 'nothing'."""
-        return self.activation == "sigmoid" or self.targets != self.labels
+        return not self.sonotypes and (self.activation == "sigmoid" or self.targets != self.labels)

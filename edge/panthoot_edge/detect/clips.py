@@ -12,8 +12,12 @@ from panthoot_edge.arrays import Floats
 from panthoot_edge.audio.file import AudioFile
 from panthoot_edge.detect.card import Activation
 from panthoot_edge.detect.model import Model
+from panthoot_edge.errors import PanthootError
+from panthoot_edge.features.boxes import LONGEST_S
 from panthoot_edge.features.frontend import STEP_S, WINDOW_S
 from panthoot_edge.labels import is_background
+from panthoot_edge.sonotypes.classifier import Classifier
+from panthoot_edge.tables.boxes import Box
 
 
 @dataclass(frozen=True)
@@ -67,7 +71,15 @@ class ClipRule:
 def predict(model: Model, path: str | os.PathLike[str]) -> Prediction:
     """What a sound file holds, with each label's probability."""
     with AudioFile(Path(path)) as audio:
-        scores = model.score_file(audio, chunks=True)
-    rule = ClipRule.of(model)
-    means = rule.mean(scores)
-    return Prediction(model.labels[rule.choose(means)], dict(zip(model.labels, means.tolist(), strict=True)))
+        if model.card.sonotypes:
+            if audio.duration_s > LONGEST_S:
+                raise PanthootError(
+                    f"{audio.path} lasts over {LONGEST_S} s, so it is not one call; use `scan --sonotypes`"
+                )
+            verdict = Classifier(model).of_box(audio, Box(0, audio.duration_s, ""))
+            label, means = verdict.label, verdict.probabilities
+        else:
+            rule = ClipRule.of(model)
+            means = rule.mean(model.score_file(audio, chunks=True))
+            label = model.labels[rule.choose(means)]
+    return Prediction(label, dict(zip(model.labels, means.tolist(), strict=True)))

@@ -23,6 +23,10 @@ BRIDGED_GAP_S = 30
 
 def rules_for(model: Model, thresholds: Mapping[str, float] | None = None) -> dict[str, Rule]:
     """A model's rules for events, with some thresholds replaced."""
+    if model.card.sonotypes:
+        raise PanthootError(
+            f"{model.name} names sounds but does not find them; give it as --sonotypes beside a detector"
+        )
     if not model.card.can_detect:
         raise PanthootError(
             f"{model.name} has no 'background' class, so it would name every sound and alert all day: "
@@ -70,6 +74,16 @@ class Detector:
         """As far as they have come."""
         return [event for tracker in self._trackers.values() if (event := tracker.so_far)]
 
+    def set_thresholds(self, thresholds: Mapping[str, float]) -> None:
+        """From the next window on. Open events stay open."""
+        rules = rules_for(self.model, thresholds)
+        for tracker in self._trackers.values():
+            tracker.rule = rules[tracker.label]
+
+    def end_events(self) -> list[Event]:
+        """End the open events without scoring anything more."""
+        return [self._inside(event) for tracker in self._trackers.values() for event in tracker.finish(self.position_s)]
+
     def feed(self, samples: ArrayLike) -> list[Event]:
         """Take floats or signed integers, shaped (samples,) or (samples, channels).
 
@@ -88,10 +102,9 @@ class Detector:
 
     def finish(self) -> list[Event]:
         """Score what is left, and end the open events."""
-        events = self._flush()
-        events += [event for tracker in self._trackers.values() for event in tracker.finish(self.position_s)]
+        events = self._flush() + self.end_events()
         self._restart()
-        return [self._inside(event) for event in events]
+        return events
 
     def _restart(self) -> None:
         self._windows = Windows(self.model.card.front_end, self.rate, self.channels)

@@ -47,10 +47,11 @@ class Model:
         if text is None:
             raise PanthootError(f"{name} is an ONNX file but not a Panthoot model; {remedy}")
         self.card = _read_card(text, name)
-        self._outputs = [self._session.get_outputs()[-1].name]
+        self._outputs = [output.name for output in self._session.get_outputs()][-2 if self.card.sonotypes else -1 :]
         self._batch = 16 if self.card.kind in ("tiny", "svm") else 2  # the larger networks' batches outgrow the cache
+        shape = self.card.sonotypes.format.shape if self.card.sonotypes else window_shape(self.card.front_end)
         try:
-            trial = self.score(np.zeros((1, *window_shape(self.card.front_end)), np.float32))
+            trial = self.score(np.zeros((1, *shape), np.float32))
         except Exception:
             trial = np.empty(0, np.float32)
         if trial.shape != (1, len(self.labels)) or not np.isfinite(trial).all():
@@ -72,8 +73,12 @@ class Model:
             return np.concatenate(
                 [self.score(windows[i : i + self._batch]) for i in range(0, len(windows), self._batch)]
             )
-        scores: Floats = self._session.run(self._outputs, {INPUT: np.ascontiguousarray(windows)})[0]
-        return scores
+        return self.outputs(windows)[-1]
+
+    def outputs(self, windows: Floats) -> list[Floats]:
+        """All that the graph gives for one batch. The probabilities come last."""
+        outputs: list[Floats] = self._session.run(self._outputs, {INPUT: np.ascontiguousarray(windows)})
+        return outputs
 
     def score_file(self, audio: AudioFile, *, chunks: bool = False) -> Floats:
         """The scores of every window of a file, or of its consecutive chunks."""

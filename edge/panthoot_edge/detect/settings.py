@@ -2,6 +2,7 @@
 
 import re
 from datetime import UTC, timedelta, timezone, tzinfo
+from pathlib import Path
 from typing import Annotated
 from zoneinfo import ZoneInfo
 
@@ -26,6 +27,7 @@ ZoneName = Annotated[str, AfterValidator(lambda name: zone_named(name) and name)
 
 class DetectSettings(Record):
     thresholds: Annotated[dict[str, float], BeforeValidator(pairs)] = Field(default_factory=dict)
+    sonotypes: Path | None = None
     timezone: ZoneName | None = None
 
     @property

@@ -13,6 +13,10 @@ def summary(card: ModelCard) -> list[str]:
 def _lines(card: ModelCard) -> Iterator[str]:
     front, events = card.front_end, card.validation.get("events")
     yield f"{card.kind}, {card.precision}, {front.low_hz:g}-{front.high_hz:g} Hz"
+    if card.sonotypes:
+        yield f"{len(card.labels)} sonotypes in {len({*card.sonotypes.taxa.values()})} groups; it raises no alerts"
+        yield from filter(None, [card.notes])
+        return
     for label, rule in card.rules.items():
         found = events.get(label) if isinstance(events, dict) else None
         checked = (

@@ -68,3 +68,10 @@ class OnePole:
 def _one_pole_matrices(pole: float, gain: float, frames: int) -> tuple[Floats, Floats]:
     age = np.subtract.outer(np.arange(frames), np.arange(frames))
     return np.tril(gain * pole ** np.abs(age)).astype(np.float32), (pole ** (age[:, :1] + 1)).astype(np.float32)
+
+
+def tukey(length: int, tapered: float) -> Floats:
+    """Flat, with a cosine over this share of its length."""
+    from_end = np.minimum(np.arange(length), length - np.arange(length)) / (tapered * length / 2)
+    window: Floats = (np.sin(np.pi / 2 * np.minimum(from_end, 1)) ** 2).astype(np.float32)
+    return window

@@ -24,10 +24,10 @@ RESAMPLER_PASSBAND = 0.9
 
 
 class FrontEnd(Record):
-    kind: Literal["logmel", "descriptors"] = "logmel"
+    kind: Literal["logmel", "descriptors", "boxes"] = "logmel"
     kept: tuple[Annotated[int, Field(ge=0, lt=DESCRIPTORS)], ...] = ()
     """The numbers of the descriptors that an SVM takes."""
-    sample_rate: int = Field(ge=RATES[0], le=RATES[-1], multiple_of=FRAMES_PER_S)
+    sample_rate: int = Field(ge=RATES[0], le=RATES[-1])
     n_fft: int = Field(ge=32, le=2**15)
     low_hz: float = Field(ge=0)
     high_hz: float
@@ -46,8 +46,8 @@ class FrontEnd(Record):
     def _holds_its_band(self) -> Self:
         if not self.low_hz < self.high_hz <= self.sample_rate / 2:
             raise ValueError(f"a rate of {self.sample_rate} Hz cannot hold {self.low_hz:g}-{self.high_hz:g} Hz")
-        if self.n_fft < self.hop:
-            raise ValueError("n_fft is shorter than the hop")
+        if self.kind != "boxes" and (self.sample_rate % FRAMES_PER_S or self.n_fft < self.hop):
+            raise ValueError("the hop, a 128th of the sample rate, must be whole and no longer than n_fft")
         if bool(self.kept) != (self.kind == "descriptors"):
             raise ValueError("descriptors, and only they, need a list of those that are kept")
         return self

@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import io
 import json
 import logging
 import secrets
@@ -15,10 +16,12 @@ import yaml
 from pydantic import Field, ValidationError
 
 from panthoot_edge.errors import PanthootError, nearest
-from panthoot_edge.files import replacing
+from panthoot_edge.files import write_durably
 from panthoot_edge.fleet import authority
+from panthoot_edge.fleet.commands import SigningKey
 from panthoot_edge.fleet.roster import READERS, Entry
 from panthoot_edge.report.broker import BrokerSettings
+from panthoot_edge.report.rows import write_rows
 from panthoot_edge.settings import Record, first_problem
 
 log = logging.getLogger(__name__)
@@ -34,6 +37,7 @@ class Secrets(Record):
     authority_key: str
     authority_certificate: str
     server_key: str
+    signing_key: str = Field(default_factory=lambda: SigningKey().secret)
     passwords: dict[str, str] = Field(default_factory=dict)
     revoked: tuple[str, ...] = ()
 
@@ -58,8 +62,8 @@ def provision(out: Path, entries: Sequence[Entry], broker: str | None, revoke: S
     _write(out / STATE, state.model_dump_json(indent=1))
     _write_broker(out / "broker", state)
     (out / "broker-data").mkdir(exist_ok=True)  # for a broker in a container
-    for name in READERS:
-        _write_login(out / name, name, state, {})
+    _write_login(out / "watch", "watch", state, {})
+    _write_hub(out / "hub", entries, state)
     for entry in entries:
         if entry.name in revoked:
             log.warning("%s is revoked, and gets no folder; give its replacement a new name", entry.name)
@@ -112,13 +116,32 @@ def _write_broker(folder: Path, state: Secrets) -> None:
     _write(folder / "server.crt", authority.server_certificate(state.authority_key, state.server_key, host))
 
 
+def _write_hub(folder: Path, entries: Sequence[Entry], state: Secrets) -> None:
+    """hub.yaml is written once, since people add their notifications to it."""
+    _write(folder / "signing.key", state.signing_key)
+    if entries:
+        rows = [{"name": entry.name, "place": entry.place} | entry.settings for entry in entries]
+        write_rows(rows, ("name", "place", "latitude", "longitude", "timezone"), "csv", table := io.StringIO())
+        _write(folder / "places.csv", table.getvalue())
+    if not (path := folder / "hub.yaml").exists():
+        _write_login(folder, "hub", state, {"signing_key": "signing.key", "places": "places.csv"})
+    elif state.broker not in path.read_text("utf-8"):
+        log.warning("%s is left as it is: its broker is not %s", path, state.broker)
+
+
 def _write_station(folder: Path, entry: Entry, state: Secrets) -> None:
     names = [f"model-{model.id}.onnx" for model in entry.models]
     for stale in (path for path in folder.glob("model-*.onnx") if path.name not in names):
         stale.unlink()
     for name, model in zip(names, entry.models, strict=True):
         _write(folder / name, model.content)
-    _write_login(folder, entry.name, state, {"station": entry.name, "models": names} | entry.settings, "station")
+    _write_login(
+        folder,
+        entry.name,
+        state,
+        {"station": entry.name, "models": names, "command_key": SigningKey(state.signing_key).public} | entry.settings,
+        "station",
+    )
 
 
 def _write_login(folder: Path, name: str, state: Secrets, more: dict[str, Any], stem: str | None = None) -> None:
@@ -136,6 +159,4 @@ def _hashed(password: str) -> str:
 
 def _write(path: Path, content: str | bytes) -> None:
     """For its owner's eyes only."""
-    with replacing(path) as scratch:
-        scratch.touch(0o600)
-        scratch.write_bytes(content.encode() if isinstance(content, str) else content)
+    write_durably(path, content.encode() if isinstance(content, str) else content, 0o600)

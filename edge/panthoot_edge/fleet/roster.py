@@ -25,6 +25,7 @@ _NOT_BY_TABLE = {
     "cert_file",
     "key_file",
     "broker",
+    "sonotypes",
     "command_key",
 }
 SETTINGS = {column_key(name): name for name in StationSettings.model_fields if name not in _NOT_BY_TABLE}

@@ -9,9 +9,10 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple, TypeVar, cast
 
+from panthoot_edge.database import get_meta, set_meta
 from panthoot_edge.logs import Throttle
 from panthoot_edge.report.messages import Detection, Numbered, topic
-from panthoot_edge.report.storage import MEMORY_LIMIT, Storage, get_meta, set_meta
+from panthoot_edge.report.storage import MEMORY_LIMIT, Storage
 from panthoot_edge.report.text import iso
 
 log = logging.getLogger(__name__)

@@ -2,9 +2,9 @@
 
 import re
 from datetime import datetime
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, ClassVar, Literal, Self
 
-from pydantic import AfterValidator, AwareDatetime, ConfigDict, Field, PlainSerializer, ValidationError
+from pydantic import AfterValidator, AwareDatetime, ConfigDict, Field, PlainSerializer, ValidationError, model_validator
 
 from panthoot_edge.report.text import iso
 from panthoot_edge.settings import Record, first_problem
@@ -16,13 +16,13 @@ CHECK = "check"
 LIMIT_BYTES = 2**16
 
 
-def _station_name(name: str) -> str:
+def check_station_name(name: str) -> str:
     if not (0 < len(name) <= 64 and name.isprintable()) or re.search(r"[/+#]", name):
         raise ValueError(f"{name!r:.80} cannot be part of a topic: use up to 64 characters, and none of / + #")
     return name
 
 
-StationName = Annotated[str, AfterValidator(_station_name)]
+StationName = Annotated[str, AfterValidator(check_station_name)]
 Time = Annotated[
     AwareDatetime,
     Field(ge=datetime.fromisoformat("1970-01-01T00:00Z"), lt=datetime.fromisoformat("3000-01-01T00:00Z")),
@@ -80,6 +80,11 @@ class Detection(Numbered):
     offset_s: float | None = None
     alert_s: float | None = None
     end_s: float | None = None
+    sonotype: Name | None = None
+    sonotype_score: float | None = None
+    taxon: Name | None = None
+    low_hz: float | None = None
+    high_hz: float | None = None
 
 
 class ModelInUse(Record):
@@ -104,6 +109,12 @@ class Effort(Numbered):
     deaf_s: Seconds
     muffled_s: Seconds
     models: list[ModelInUse]
+
+    @model_validator(mode="after")
+    def _is_a_short_span(self) -> Self:
+        if not 0 <= (self.end - self.start).total_seconds() <= 86400:
+            raise ValueError("effort must span between nothing and a day")
+        return self
 
 
 InputState = Literal["ok", "muffled", "clipping", "silent", "missing", "resting"]
@@ -145,7 +156,24 @@ class Health(Message):
     version: Name
 
 
-KINDS: dict[str, type[Message]] = {kind.KIND: kind for kind in (Detection, Effort, Health)}
+class Reply(Message):
+    """What became of a command. A model that is rolled back gets a second one."""
+
+    KIND = "reply"
+
+    number: Count
+    done: bool
+    text: Annotated[str, Field(max_length=1000)]
+    event: Name | None = None
+
+
+class Resend(Record):
+    """From the hub: each gap is a stream, and the first and last `seq` that are missing from it."""
+
+    gaps: list[tuple[str, Count, Count]] = Field(max_length=200)
+
+
+KINDS: dict[str, type[Message]] = {kind.KIND: kind for kind in (Detection, Effort, Health, Reply)}
 
 
 def parse(on_topic: str, payload: bytes) -> Message:
@@ -159,6 +187,8 @@ def parse(on_topic: str, payload: bytes) -> Message:
         raise ValueError(first_problem(error)) from None
     if message.station != station:
         raise ValueError("it speaks for another station")
-    if missing := {"stream", "seq", "id"}.intersection(type(message).model_fields) - message.model_fields_set:
+    if isinstance(message, Numbered) and (
+        missing := {"stream", "seq", "id"}.intersection(type(message).model_fields) - message.model_fields_set
+    ):
         raise ValueError(f"it has no {min(missing)}")
     return message

@@ -3,22 +3,35 @@
 import math
 import threading
 import time
+from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
+
+from paho.mqtt.client import topic_matches_sub
 
 from panthoot_edge.report.broker import BrokerSettings
 from panthoot_edge.report.connection import Connection
 from panthoot_edge.report.journal import Journal, Outgoing
-from panthoot_edge.report.link import NO_SUBSCRIBERS, Acknowledged, Identity, Link, LinkError, News
+from panthoot_edge.report.link import NO_SUBSCRIBERS, Acknowledged, Identity, Link, LinkError, News, Received
 from panthoot_edge.report.messages import OFFLINE, ONLINE, Detection, topic
 from panthoot_edge.report.outbox import Outbox
+from panthoot_edge.report.resending import Resender
 
 ANSWER_S = 30
 """A broker that acknowledges nothing for this long is given up, and dialled again."""
+SLOWEST_BYTES_A_S = 2000
+POSTS = 4000
 LINGER_S = 5
 """A station that connects at intervals stays for this long after its last exchange..."""
 TRIES = 4
 """...and after this many failed attempts waits for the next interval."""
+
+
+@dataclass(eq=False)
+class _Post:
+    topic: str
+    payload: bytes
+    retain: bool
 
 
 @dataclass
@@ -31,6 +44,8 @@ class _Session:
     others: dict[int, str] = field(default_factory=dict)
     """The topics of unacknowledged messages that are not from the outbox."""
     published: dict[str, object] = field(default_factory=dict)
+    posting: dict[int, "_Post"] = field(default_factory=dict)
+    subscribed: set[str] = field(default_factory=set)
     active_at: float = field(default_factory=time.monotonic)
 
     @property
@@ -47,13 +62,28 @@ class Sender(Connection):
         """Why the broker turned the last message down, if it did."""
         self._journal, self._every_s = journal, every_s
         self._retained: dict[str, Callable[[], str]] = {topic(station, "status"): lambda: ONLINE}
+        self._posts: deque[_Post] = deque(maxlen=POSTS)
+        self._followed: dict[str, Callable[[Received], None]] = {topic(station, "resend"): Resender(journal).take}
         self._flush, self._flushed = threading.Event(), threading.Event()
         self._urgent = journal.depth > 0  # what waits from before a restart may be urgent
         self._due_at, self._attempts_before = 0.0, 0
 
-    def retain(self, kind: str, payload: Callable[[], str]) -> None:
+    def post(self, on_topic: str, payload: bytes, *, retain: bool = False) -> None:
+        """Send something that is not worth journalling. It is kept until it is acknowledged, or the daemon stops."""
+        self._posts.append(_Post(on_topic, payload, retain))
+        self.wake()
+
+    def follow(self, on_topic: str, take: Callable[[Received], None]) -> None:
+        """`take` is called on the sender's thread, so it must be quick."""
+        self._followed = self._followed | {on_topic: take}
+        self.wake()
+
+    def unfollow(self, on_topic: str) -> None:
+        self._followed = {name: take for name, take in self._followed.items() if name != on_topic}
+
+    def retain(self, on_topic: str, payload: Callable[[], str]) -> None:
         """Publish the latest state of something, now and after each reconnection. Older states are not kept."""
-        self._retained = self._retained | {topic(self.station, kind): payload}
+        self._retained = self._retained | {on_topic: payload}
         self.wake()
 
     def alert(self, *, urgent: bool) -> None:
@@ -97,7 +127,7 @@ class Sender(Connection):
             self._send(session)
             quiet_s = time.monotonic() - session.active_at
             if not session.is_idle:
-                if quiet_s > ANSWER_S:
+                if quiet_s > ANSWER_S + sum(len(post.payload) for post in session.posting.values()) / SLOWEST_BYTES_A_S:
                     raise LinkError("it has stopped acknowledging messages")
             elif flushing:
                 flushing = False
@@ -127,17 +157,38 @@ class Sender(Connection):
                 session.published[name] = payload
         for message in session.outbox.take(session.flying.values()):
             session.flying[link.publish(message.topic, message.payload, qos=1).mid] = message
+        followed = set(self._followed)
+        for name in session.subscribed - followed:
+            link.unsubscribe(name)
+        for name in followed - session.subscribed:
+            link.subscribe(name, qos=1)
+        session.subscribed = followed
+        # After the alerts, and few at a time: a clip must not stand in an alert's way for long.
+        for post in self._posts.copy() if not session.flying else ():
+            if len(session.posting) >= 10 or any(len(own.payload) > 1000 for own in session.posting.values()):
+                break
+            if post not in session.posting.values():
+                mid = link.publish(post.topic, post.payload, qos=1, retain=post.retain).mid
+                session.posting[mid], session.others[mid] = post, post.topic
         if was_idle and not session.is_idle:
             session.active_at = time.monotonic()
 
     def _settle(self, session: _Session, news: list[News]) -> None:
+        for received in (item for item in news if isinstance(item, Received)):
+            session.link.ack(received.mid, received.qos)
+            session.active_at = time.monotonic()
+            for name, take in self._followed.items():
+                if topic_matches_sub(name, received.topic):
+                    take(received)
         accepted = []
         for answer in (item for item in news if isinstance(item, Acknowledged)):
             session.active_at = time.monotonic()
             message, other = session.flying.pop(answer.mid, None), session.others.pop(answer.mid, None)
+            if (post := session.posting.pop(answer.mid, None)) and post in self._posts:
+                self._posts.remove(post)
             if answer.reason.is_failure:
-                name = message.topic if message else other
-                self._note_refusal(f"the broker refused {name} ({answer.reason}); check this login in its ACL")
+                what = message.topic if message else other
+                self._note_refusal(f"the broker refused {what} ({answer.reason}); check this login in its ACL")
             elif message and answer.reason == NO_SUBSCRIBERS:
                 self._note_refusal(f"nobody subscribes to {message.topic}; it waits for a hub or `panthoot watch`")
             elif message:

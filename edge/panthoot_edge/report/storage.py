@@ -6,23 +6,14 @@ import sqlite3
 import threading
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
-from panthoot_edge.database import open_database
+from panthoot_edge.database import get_meta, open_database, set_meta
 from panthoot_edge.report.journal_file import MIGRATIONS, NAME, copy_rows, open_file, salvage
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
 MEMORY_LIMIT = 50_000
-
-
-def get_meta(database: sqlite3.Connection, key: str, default: Any = None) -> Any:
-    row = database.execute("SELECT value FROM meta WHERE key = ?", (key,)).fetchone()
-    return default if row is None else row[0]
-
-
-def set_meta(database: sqlite3.Connection, **values: Any) -> None:
-    database.executemany("REPLACE INTO meta VALUES (?, ?)", values.items())
 
 
 class Storage:

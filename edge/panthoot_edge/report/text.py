@@ -22,3 +22,11 @@ def cell(value: object) -> object:
 def clock_time(seconds: float) -> str:
     minutes, rest = divmod(round(seconds, 2), 60)
     return f"{minutes // 60:.0f}:{minutes % 60:02.0f}:{rest:05.2f}"
+
+
+def lasting(seconds: float) -> str:
+    """Roughly, in the largest unit of which there are at least two."""
+    size, unit = next(
+        (pair for pair in ((86400, "days"), (3600, "h"), (60, "min")) if seconds >= 2 * pair[0]), (1, "s")
+    )
+    return f"{max(0, seconds) / size:.0f} {unit}"

@@ -10,7 +10,7 @@ from typing import Self
 from panthoot_edge.logs import Throttle
 from panthoot_edge.report.broker import BrokerSettings
 from panthoot_edge.report.link import LinkError, Received
-from panthoot_edge.report.messages import CHECK, KINDS, OFFLINE, ONLINE, Detection, Health, parse, topic
+from panthoot_edge.report.messages import CHECK, OFFLINE, ONLINE, Detection, Effort, Health, parse, topic
 from panthoot_edge.report.subscriber import Subscriber
 from panthoot_edge.report.text import iso, printable
 
@@ -24,7 +24,7 @@ class Watcher:
 
     def __init__(self, settings: BrokerSettings, *, as_json: bool = False, session: str | None = None) -> None:
         # Effort is not shown, but a station would send it again and again if nobody took it.
-        topics = [topic("+", kind) for kind in (*KINDS, "status", CHECK)]
+        topics = [topic("+", kind) for kind in (Detection.KIND, Health.KIND, Effort.KIND, "status", CHECK)]
         self.subscriber = Subscriber(settings, topics, self._print, session=session and f"panthoot-watch-{session}")
         self.output_closed = False
         self.alerts = 0
@@ -92,4 +92,5 @@ def _describe(event: Detection) -> str:
         return f"{when}  {event.station}  ALERT {event.label}{where}, score {event.score:.2f}"
     how = "was interrupted" if event.interrupted else "ended"
     lasted_s = (event.end - event.start).total_seconds()
-    return f"{when}  {event.station}        {event.label} {how} after {lasted_s:.1f} s, best score {event.score:.2f}"
+    what = event.label + (f" ({event.sonotype})" if event.sonotype else "")
+    return f"{when}  {event.station}        {what} {how} after {lasted_s:.1f} s, best score {event.score:.2f}"

@@ -1,14 +1,13 @@
 """Clips on the card, under a quota. The oldest go first."""
 
 import logging
-import os
 import shutil
 import threading
 from collections import deque
 from contextlib import suppress
 from pathlib import Path
 
-from panthoot_edge.files import replacing
+from panthoot_edge.files import write_durably
 from panthoot_edge.logs import Throttle
 
 log = logging.getLogger(__name__)
@@ -23,6 +22,8 @@ class ClipStore:
     def __init__(self, state_dir: Path, quota_mb: float) -> None:
         self.folder, self._quota = state_dir / FOLDER, quota_mb * 1e6
         self.problem: str | None = None
+        self.coming: set[str] = set()
+        """Clips that are still being recorded."""
         self._lock, self._throttle = threading.RLock(), Throttle(log)
         self._clips: deque[tuple[Path, int]] = deque()
         with suppress(OSError):
@@ -41,10 +42,7 @@ class ClipStore:
                     pass
                 if not self._has_room(len(flac)):
                     raise OSError(0, "no room")
-                with replacing(path := self.folder / f"{name}.flac") as scratch, scratch.open("wb") as file:
-                    file.write(flac)
-                    file.flush()
-                    os.fsync(file.fileno())
+                write_durably(path := self.folder / f"{name}.flac", flac)
             except OSError as error:
                 self.problem = f"clips cannot be kept ({error.strerror})"
                 self._throttle.warning(self.problem)

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Generator
 from contextlib import ExitStack, closing
 from functools import cache
+from typing import TYPE_CHECKING
 
 from panthoot_edge.audio.ring import Block
 from panthoot_edge.audio.source import IDLE_S, Item, Lost, Opened, Source
@@ -24,6 +25,9 @@ from panthoot_edge.station.muffling import Muffling
 from panthoot_edge.station.reporter import Reporter
 from panthoot_edge.station.settings import StationSettings
 from panthoot_edge.station.take import Fixtures, Take, check_input
+
+if TYPE_CHECKING:
+    from panthoot_edge.station.orders import Orders
 
 log = logging.getLogger(__name__)
 BLOCKS_A_TICK = 4
@@ -45,6 +49,7 @@ class Station:
         self._schedule = settings.listening_schedule()
         self._watchdog, self._throttle = systemd.Watchdog(), Throttle(log)
         self._take: Take | None = None
+        self._orders: Orders | None = None
         self._why_missing: str | None = None
         self._idle_s = 0.0
         self._stop_at: float | None = None
@@ -64,7 +69,7 @@ class Station:
             while (first := next(self._items, None)) is None and not self._stop_at:
                 pass
             if isinstance(first, Opened):
-                check_input(first, self.lineup.models, self.settings.channel)
+                check_input(first, self.lineup.every_model, self.settings.channel)
             self._set_up(stack)
             try:
                 self._listen(first)
@@ -86,6 +91,12 @@ class Station:
         self._fixtures = Fixtures(settings, self.lineup, self._clock, reporter, clips, tally)
         self._effort = EffortLog(settings.station, journal, tally, self.lineup.in_use)
         self._health = HealthReporter(self._fixtures, journal, self._sender)
+        if settings.command_key:
+            from panthoot_edge.station.orders import Orders
+
+            self._orders = Orders(self._fixtures, self._sender, self._effort)
+            self._fixtures.rescue = self._rescue
+            stack.callback(self._orders.stop)
         self._muffling = cache(self._muffling_of)
         self._mend_clock()
         self._sender.start()
@@ -120,7 +131,7 @@ class Station:
 
     def _note(self, item: Item) -> None:
         if isinstance(item, Opened):
-            check_input(item, self.lineup.models, self.settings.channel)
+            check_input(item, self.lineup.every_model, self.settings.channel)
             self._take, self._why_missing = Take(item, self._fixtures, self._muffling(item.is_file)), None
             self._throttle.info(f"listening to {item.name} at {item.rate} Hz")
             if item.live:
@@ -141,6 +152,8 @@ class Station:
         if self._effort.tick(now):
             self._sender.wake()
         self._mend_clock()
+        if self._orders:
+            self._orders.upgrades.tick(take)
         # A clock that cannot be trusted cannot say when to rest.
         if (resting := now.synced and not self._schedule.is_on(now.utc)) != self._resting:
             self._change_rest(resting)
@@ -185,6 +198,12 @@ class Station:
             yield None
         yield from self._source.items()
 
+    def _rescue(self, reason: str) -> bool:
+        if on_trial := bool(self._orders and self._orders.upgrades.on_trial):
+            assert self._orders is not None
+            self._orders.upgrades.roll_back(reason, self._take)
+        return on_trial
+
     def _mend_clock(self) -> None:
         if not self._clock_mended and self._clock.synced:
             self._clock_mended = True
@@ -207,7 +226,7 @@ class Station:
 
     def _end_take(self) -> None:
         if self._take:
-            self._take.finish()
+            self._take.close(hurry=self._stop_at is not None)
             self._take = None
 
     def _wind_down(self) -> None:

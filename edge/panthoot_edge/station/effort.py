@@ -50,9 +50,8 @@ class EffortLog:
             self._begin(now)
             return closed
         if (hour := now.utc // HOUR_S) > began.utc // HOUR_S:
-            self._latest = boundary = replace(now, utc=hour * HOUR_S)
+            self._latest = replace(now, utc=hour * HOUR_S)
             self.close()
-            self._begin(boundary)
             self._latest = now
             return True
         self._latest = now
@@ -62,12 +61,12 @@ class EffortLog:
         return False
 
     def close(self) -> bool:
-        """End the period at the last tick. The next tick begins another."""
+        """End the period at the last tick, and begin another there."""
         worth_telling = self._began is not None and self._latest.utc > self._began.utc
         if worth_telling:
             self._journal.record(self._message(), self._latest.offset, effort=None)
             self._before = replace(self._tally)
-        self._began = None
+            self._begin(self._latest)
         return worth_telling
 
     def _begin(self, now: Stamp) -> None:

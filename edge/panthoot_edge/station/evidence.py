@@ -6,13 +6,12 @@ from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 
-import numpy as np
-
 from panthoot_edge.arrays import Floats
-from panthoot_edge.audio.excerpt import flac_of
+from panthoot_edge.audio.excerpt import EVENT_NOTE, flac_of
 from panthoot_edge.detect.events import Event
 from panthoot_edge.station.clip_store import ClipStore
 from panthoot_edge.station.settings import StationSettings
+from panthoot_edge.station.tape import Tape
 
 RANDOM_CLIP_S = 10
 PRIVATE_MARGIN_S = 1
@@ -22,6 +21,7 @@ PRIVATE_MARGIN_S = 1
 class _Wanted:
     start_s: float
     end_s: float
+    event_s: float | None = None
 
 
 class Evidence:
@@ -38,10 +38,10 @@ class Evidence:
     ) -> None:
         """`lag_s` is the longest that an alert may come after its sound began; `time_of` names a random clip."""
         self._store, self._settings, self._time_of = store, settings, time_of
-        self._rate, self._clip_rate, self._lag_s = rate, clip_rate, lag_s
+        self._clip_rate, self._lag_s = clip_rate, lag_s
         # A clip is kept only when no private sound can still turn out to touch it.
         self._delay_s = lag_s + PRIVATE_MARGIN_S if settings.private_labels else 0
-        self._blocks: deque[tuple[float, Floats]] = deque()
+        self._tape = Tape(rate)
         self._wanted: dict[str, _Wanted] = {}
         self._private: deque[tuple[float, float]] = deque()
         self._private_events = 0
@@ -49,7 +49,6 @@ class Evidence:
         self._random_at_s = self._next_random_s()
 
     def hear(self, samples: Floats, end_s: float) -> None:
-        self._blocks.append((end_s, samples))
         if self._private_events:
             self.mark_private(self._position_s, end_s)
         self._position_s = end_s
@@ -59,8 +58,7 @@ class Evidence:
         needed_s = end_s - self._settings.clip_before_s - self._lag_s
         for wanted in self._wanted.values():
             needed_s = min(needed_s, wanted.start_s)
-        while self._blocks[0][0] < needed_s:
-            self._blocks.popleft()
+        self._tape.add(samples, end_s, needed_s)
         while self._private and self._private[0][1] < needed_s:
             self._private.popleft()
 
@@ -71,8 +69,9 @@ class Evidence:
             self.mark_private(event.start_s, event.end_s or event.alert_s)
             self._private_events += 1 if event.end_s is None else -1
         elif event.end_s is None and settings.clips:
+            self._store.coming.add(name)
             self._wanted[name] = _Wanted(
-                event.start_s - settings.clip_before_s, event.start_s + settings.clip_longest_s
+                event.start_s - settings.clip_before_s, event.start_s + settings.clip_longest_s, event.start_s
             )
         elif event.end_s is not None and (wanted := self._wanted.get(name)):
             wanted.end_s = min(wanted.end_s, event.end_s + settings.clip_after_s)
@@ -89,14 +88,15 @@ class Evidence:
         ]
         for name in due:
             wanted = self._wanted.pop(name)
-            parts = [self._part(samples, end_s, wanted) for end_s, samples in self._blocks]
             touched = any(start_s < wanted.end_s and wanted.start_s < end_s for start_s, end_s in self._private)
-            if not touched and any(map(len, parts)):
-                self._store.add(name, flac_of(np.concatenate(parts), self._rate, self._clip_rate))
-
-    def _part(self, samples: Floats, end_s: float, wanted: _Wanted) -> Floats:
-        first, last = (len(samples) + round((time_s - end_s) * self._rate) for time_s in (wanted.start_s, wanted.end_s))
-        return samples[max(0, first) : max(0, last)]
+            if (
+                not touched
+                and (samples := self._tape.cut(first_s := max(wanted.start_s, self._tape.start_s), wanted.end_s))
+                is not None
+            ):
+                note = "" if wanted.event_s is None else f"{EVENT_NOTE}{wanted.event_s - first_s:.3f}"
+                self._store.add(name, flac_of(samples, self._tape.rate, self._clip_rate, note=note))
+            self._store.coming.discard(name)
 
     def _next_random_s(self) -> float:
         per_day = self._settings.random_clips_per_day

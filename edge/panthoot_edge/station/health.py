@@ -5,11 +5,13 @@ import shutil
 import time
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import partial
 
 from panthoot_edge import __version__
 from panthoot_edge.logs import Throttle
+from panthoot_edge.report.home_assistant import discovery
 from panthoot_edge.report.journal import Journal
-from panthoot_edge.report.messages import Health, InputState
+from panthoot_edge.report.messages import Health, InputState, topic
 from panthoot_edge.report.sender import Sender
 from panthoot_edge.station import machine
 from panthoot_edge.station.effort import Tally
@@ -34,6 +36,7 @@ class HealthReporter:
         self._began = time.monotonic()
         self._due_at, self._changes_left = 0.0, QUICK_CHANGES
         self._told: object = None
+        self._announced = -1
         self._dropped_s, self._dropped_at = 0.0, -float("inf")
         self._throttle = Throttle(log)
 
@@ -66,8 +69,12 @@ class HealthReporter:
         if state in PROBLEMS:
             self._throttle.warning(PROBLEMS[state])
         self._told = news
+        if fixtures.settings.home_assistant and self._announced != fixtures.lineup.revision:
+            self._announced = fixtures.lineup.revision
+            for name, payload in discovery(fixtures.settings.station, fixtures.lineup.labels):
+                self._sender.retain(name, partial(str, payload))
         health = self._health(state, [problem for problem in problems if isinstance(problem, str)], take, stopped)
-        self._sender.retain(Health.KIND, lambda: self._with_the_link(health))
+        self._sender.retain(topic(health.station, Health.KIND), lambda: self._with_the_link(health))
 
     def _health(self, state: InputState, problems: list[str], take: Take | None, stopped: bool) -> Health:
         fixtures, settings = self._fixtures, self._fixtures.settings

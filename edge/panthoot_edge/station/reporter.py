@@ -20,16 +20,23 @@ class Reporter:
         self._station, self._journal, self._recorded = station, journal, recorded
         self._open: dict[tuple[str, str], tuple[Detection, Stamp]] = {}
 
-    def report(self, event: Event, model: str, source: Opened, origin: Stamp) -> Detection:
-        """Record the start or the end of an event. `origin` is the time of the source's first sample."""
+    def start(self, event: Event, model: str, source: Opened, origin: Stamp) -> Detection:
+        """`origin` is the time of the source's first sample."""
         message = self._journal.record(self._message(event, model, source, origin), origin.offset)
-        if event.end_s is None:
-            self._open[model, event.label] = message, origin
-            log.info("%s %s %.2f", iso(origin.utc + event.alert_s), event.label, event.score)
-        else:
-            del self._open[model, event.label]
+        self._open[model, event.label] = message, origin
         self._recorded(message)
+        log.info("%s %s %.2f", iso(origin.utc + event.alert_s), event.label, event.score)
         return message
+
+    def end(
+        self, event: Event, model: str, source: Opened, origin: Stamp
+    ) -> tuple[str, Callable[[dict[str, Any]], None]]:
+        """The event's id, and what records its end with any further fields. Another thread may call that later."""
+        message = self._message(event, model, source, origin)
+        del self._open[model, event.label]
+        return message.id, lambda more: self._recorded(
+            self._journal.record(message.model_copy(update=more), origin.offset)
+        )
 
     def note_progress(self, so_far: Event, model: str, source: Opened, origin: Stamp) -> None:
         message = self._message(so_far, model, source, origin).model_copy(update={"phase": "start"})

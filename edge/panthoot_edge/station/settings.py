@@ -45,6 +45,8 @@ class StationSettings(BrokerSettings, DetectSettings):
     connect_every_min: float | None = Field(default=None, gt=0)
     urgent_labels: Words = ()
 
+    command_key: str | None = Field(default=None, pattern=r"^[A-Za-z0-9+/]{43}=$")
+    home_assistant: bool = False
     trust_clock: bool = False
     health_interval_s: float = Field(default=300, ge=1)
 

@@ -1,7 +1,7 @@
 """One opening of an input, from its first block to its last."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -21,6 +21,7 @@ from panthoot_edge.station.evidence import Evidence
 from panthoot_edge.station.lineup import Lineup
 from panthoot_edge.station.muffling import Muffling
 from panthoot_edge.station.reporter import Reporter
+from panthoot_edge.station.second_stage import SecondStage
 from panthoot_edge.station.settings import StationSettings
 from panthoot_edge.station.signal_check import SignalCheck
 from panthoot_edge.station.timeline import Timeline
@@ -39,6 +40,8 @@ class Fixtures:
     reporter: Reporter
     clips: ClipStore
     tally: Tally
+    rescue: Callable[[str], bool] = lambda reason: False
+    """Called when a model fails. Says whether another has taken its place."""
 
 
 def check_input(opened: Opened, models: Sequence[Model], channel: int | None) -> None:
@@ -59,6 +62,8 @@ class Take:
         lag_s = max(rule.average_s for model in models for rule in model.card.rules.values()) + 1.5
         clip_rate = max(CLIP_RATE, *(model.card.front_end.sample_rate for model in models))
         self._evidence = Evidence(fixtures.clips, settings, opened.rate, clip_rate, lag_s, self._name_of)
+        classifier = fixtures.lineup.classifier
+        self._second_stage = classifier and SecondStage(classifier, opened.rate, lag_s, can_wait=not opened.live)
 
     @property
     def position_s(self) -> float:
@@ -87,6 +92,8 @@ class Take:
         if block.heard_at is not None:
             tally.dropped_s += self._timeline.arrived(self.position_s, block.heard_at)
         self._evidence.hear(samples, self.position_s)
+        if self._second_stage:
+            self._second_stage.hear(samples, self.position_s)
         if self.check.is_usable(samples, seconds):
             self.muffling.hear(samples, rate, self._hour)
             tally.analysed_s += seconds
@@ -115,14 +122,47 @@ class Take:
             self._report(detector, detector.finish())
         self._evidence.keep_due(everything=True)
 
+    def close(self, *, hurry: bool = False) -> None:
+        self.finish()
+        if self._second_stage:
+            self._second_stage.close(hurry=hurry)
+
+    def follow_lineup(self) -> None:
+        """Take up changed models and thresholds. A new model begins at the very sample at which the old one ends."""
+        lineup, old = self._fixtures.lineup, {detector.model.id: detector for detector in self._detectors}
+        self._detectors = [old.pop(model.id) if model.id in old else self._detector(model) for model in lineup.models]
+        for detector in self._detectors:
+            detector.set_thresholds(lineup.thresholds_of(detector.model))
+        for detector in old.values():
+            try:
+                self._report(detector, detector.finish())
+            except Exception:  # it may be going because it fails
+                self._report(detector, detector.end_events())
+
     def _score(self, samples: Floats) -> None:
         for detector in self._detectors:
-            self._report(detector, detector.feed(samples))
+            try:
+                events = detector.feed(samples)
+            except Exception as error:  # onnxruntime's errors have no other common base
+                if not self._fixtures.rescue(f"it failed ({type(error).__name__})"):
+                    raise
+            else:
+                self._report(detector, events)
 
     def _report(self, detector: Detector, events: list[Event]) -> None:
+        reporter, model, second = self._fixtures.reporter, detector.model, self._second_stage
         for event in events:
-            message = self._fixtures.reporter.report(event, detector.model.id, self.opened, self._timeline.stamp())
-            self._evidence.note(message.id, event)
+            if event.end_s is None:
+                name = reporter.start(event, model.id, self.opened, self._timeline.stamp()).id
+                if second:
+                    second.started(name, event)
+            else:
+                name, record = reporter.end(event, model.id, self.opened, self._timeline.stamp())
+                if second:
+                    second.ended(name, event, model.card.front_end, record)
+                else:
+                    record({})
+            self._evidence.note(name, event)
 
     def _find_private(self, scores: dict[str, list[float]], first_s: float) -> None:
         """One word is too short to be an event, but must not be kept either."""

@@ -5,6 +5,7 @@ from typing import Annotated
 from typer import Context, Option, Typer
 
 from panthoot_edge.cli.options import AudioArguments, Config
+from panthoot_edge.errors import needs_extra
 from panthoot_trainer.cli import options
 
 app = Typer(help="Look at, cut and make training data.", no_args_is_help=True, rich_markup_mode=None)
@@ -25,7 +26,7 @@ def inspect(
     from panthoot_trainer.data.discover import load_dataset
     from panthoot_trainer.tools.inspection import inspection
 
-    dataset = load_dataset(data, options.data_settings(context, config))
+    dataset = load_dataset(data, options.train_settings(context, config))
     print(*map(printable, inspection(dataset)), sep="\n")
     options.report_left_out(dataset.unreadable)
 
@@ -45,13 +46,14 @@ def clips(
     from panthoot_trainer.data.discover import load_dataset
     from panthoot_trainer.tools.clips import cut_clips
 
-    dataset = load_dataset(data, options.data_settings(context, config))
+    dataset = load_dataset(data, options.train_settings(context, config))
     log.info("wrote %d clips and %s", *cut_clips(dataset, out, margin_s))
     options.report_left_out(dataset.unreadable)
 
 
 @app.command()
 def condense(
+    context: Context,
     audio: AudioArguments,
     out: options.OutFolder,
     band: options.Band = "100:2500",
@@ -62,11 +64,9 @@ def condense(
 ) -> None:
     """Keep only the stretches where something happens in a band, with a table that maps them back."""
     from panthoot_edge.audio.file import find_audio
-    from panthoot_edge.settings import load_settings
-    from panthoot_trainer.settings import TrainSettings
     from panthoot_trainer.tools.condense import condense_all
 
-    chosen = load_settings(TrainSettings, {"band": band}).band
+    chosen = options.train_settings(context, None).band
     assert chosen is not None
     options.report_left_out(condense_all(find_audio(audio), out, chosen, rise_db, margin_s))
 
@@ -87,12 +87,35 @@ def synthesize(
     config: Config = None,
 ) -> None:
     """Mix calls and backgrounds from one place into another forest's sound."""
-    from panthoot_edge.settings import load_settings
     from panthoot_trainer.data.discover import load_dataset
-    from panthoot_trainer.settings import TrainSettings
     from panthoot_trainer.tools.synthesize import synthesize_all
 
-    settings = load_settings(TrainSettings, context.params, config)
+    settings = options.train_settings(context, config)
     dataset = load_dataset(data, settings)
     log.info("wrote %d mixtures and %s", *synthesize_all(dataset, backgrounds, out, copies, settings))
     options.report_left_out(dataset.unreadable)
+
+
+@app.command()
+def preview(
+    context: Context,
+    data: options.Data,
+    out: Annotated[Path, Option(metavar="FILE.png")] = Path("preview.png"),
+    label: Annotated[str | None, Option(metavar="NAME", help="The class to take the box from.")] = None,
+    number: Annotated[int, Option(min=1, metavar="N", help="Which of its boxes.")] = 1,
+    noise: options.Noise = None,
+    recipe: options.Recipe = None,
+    band: options.Band = None,
+    seed: options.Seed = None,
+    label_column: options.LabelColumn = None,
+    config: Config = None,
+) -> None:
+    """Draw a box as the sonotype classifier sees it, beside its augmented copies."""
+    from panthoot_trainer.data.discover import load_dataset
+
+    settings = options.train_settings(context, config, model="sonotype")
+    with needs_extra("train"):
+        from panthoot_trainer.sonotypes.preview import draw_preview
+
+        example = draw_preview(load_dataset(data, settings).examples, label, number, settings, out)
+    log.info("drew %s in %s", example, out)

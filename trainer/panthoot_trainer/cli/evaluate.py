@@ -30,7 +30,7 @@ def evaluate(
     from panthoot_edge.detect.model import load_model
     from panthoot_edge.report.text import printable
 
-    settings, out = options.data_settings(context, config), out or Path(f"{Path(model).stem}-evaluation")
+    settings, out = options.train_settings(context, config, model=None), out or Path(f"{Path(model).stem}-evaluation")
     with needs_extra("train"):
         from panthoot_trainer.evaluation import evaluating
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Context, Exit, Option
 
 if TYPE_CHECKING:
-    from panthoot_trainer.settings import DataSettings
+    from panthoot_trainer.settings import TrainSettings
 
 log = logging.getLogger(__name__)
 
@@ -36,16 +36,20 @@ HoldOut = Annotated[
 ]
 Band = Annotated[str | None, Option(metavar="LOW:HIGH", help="The frequencies that matter, in hertz.")]
 Seed = Annotated[int | None, Option(metavar="N", help="[default: 0]")]
+Noise = Annotated[Path | None, Option(metavar="DIR", help="Noises without targets, to mix in.")]
+Backbone = Annotated[
+    str | None, Option(metavar="NAME|DIR", help="Sonotypes: a timm model. [default: resnet18.a1_in1k]")
+]
+Recipe = Annotated[str | None, Option(metavar="default|paper", help="Sonotypes: ours, or that of Sun et al. 2022.")]
 OutFolder = Annotated[Path, Option("--out", metavar="DIR", help="The folder to write.")]
 
 
-def data_settings(context: Context, config: Path | None) -> "DataSettings":
-    """How to read DATA. The file may be the one that `train` was given, so it is checked as such."""
+def train_settings(context: Context, config: Path | None, **fixed: str | None) -> "TrainSettings":
+    """The file may be the one that `train` was given, so every command checks it as such."""
     from panthoot_edge.settings import load_settings
-    from panthoot_trainer.settings import DataSettings, TrainSettings
+    from panthoot_trainer.settings import TrainSettings
 
-    flags = {name: value for name, value in context.params.items() if name in DataSettings.model_fields}
-    return load_settings(TrainSettings, flags, config)
+    return load_settings(TrainSettings, context.params | fixed, config)
 
 
 def report_left_out(unreadable: Iterable[str]) -> None:

@@ -17,7 +17,7 @@ def train(
     context: Context,
     data: options.Data,
     out: Annotated[Path, Option(metavar="RUN", help="The run folder. An interrupted run in it is resumed.")],
-    model: Annotated[str | None, Option(metavar="tiny|cnn10|cnn12|svm", help="[default: tiny]")] = None,
+    model: Annotated[str | None, Option(metavar="tiny|cnn10|cnn12|svm|sonotype", help="[default: tiny]")] = None,
     band: options.Band = None,
     seed: options.Seed = None,
     epochs: Annotated[int | None, Option(metavar="N")] = None,
@@ -27,7 +27,12 @@ def train(
     label_map: options.LabelMap = None,
     unmarked: options.Unmarked = None,
     hold_out: options.HoldOut = None,
-    noise: Annotated[Path | None, Option(metavar="DIR", help="Noises without targets, to mix in.")] = None,
+    noise: options.Noise = None,
+    backbone: options.Backbone = None,
+    recipe: options.Recipe = None,
+    taxa: Annotated[
+        list[str] | None, Option("--taxon", metavar="LABEL=GROUP", help="Sonotypes: a label's wider group.")
+    ] = None,
     mix: Annotated[
         float | None, Option(metavar="SHARE", help="The share of windows that come from mixed scenes.")
     ] = None,
@@ -40,11 +45,9 @@ def train(
     cache_dir: Annotated[Path | None, Option(metavar="DIR", help="Keep features here, for other runs too.")] = None,
 ) -> None:
     """Train a model on labelled sound."""
-    from panthoot_edge.settings import load_settings
     from panthoot_trainer import training
-    from panthoot_trainer.settings import TrainSettings
 
-    settings = load_settings(TrainSettings, context.params, config)
+    settings = options.train_settings(context, config)
     with needs_extra("train"):
         left_out = training.train(data, out, settings)
     log.info("next: panthoot export %s --out %s.onnx", out, out.resolve().name)

@@ -1,6 +1,6 @@
 """Filling the store."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
@@ -46,6 +46,11 @@ def store_all(store: Store, examples: Sequence[Example], unreadable: list[str]) 
     return [result for result in results if isinstance(result, Stored)]
 
 
+def require_every_label(labels: Sequence[str], read: Iterable[Example], unreadable: list[str]) -> None:
+    if lost := set(labels) - {example.label for example in read}:
+        raise PanthootError(f"no example of {min(lost)!r} can be read: {unreadable[-1]}")
+
+
 def whole_files(folder: Path, label: str, unreadable: list[str]) -> list[Example]:
     """Every recording below a folder, as one example each."""
     if not folder.exists():
@@ -64,6 +69,8 @@ def whole_files(folder: Path, label: str, unreadable: list[str]) -> list[Example
 
 def teacher_columns(teacher: Model, labels: Sequence[str]) -> dict[int, int]:
     """For each of the student's labels that the teacher knows, the teacher's column."""
+    if teacher.card.sonotypes:
+        raise PanthootError(f"{teacher.name} names boxes and scores no windows, so it cannot be a teacher")
     known = {label.casefold(): index for index, label in enumerate(teacher.labels)}
     columns = {index: known[label.casefold()] for index, label in enumerate(labels) if label.casefold() in known}
     if all(is_background(labels[index]) for index in columns):

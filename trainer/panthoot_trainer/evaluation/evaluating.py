@@ -45,9 +45,9 @@ def evaluate(model: Model, sources: Sequence[Path], settings: DataSettings, out:
 
 def summary(results: dict[str, Any]) -> Iterator[str]:
     yield f"{results['recordings']} recordings, {results['hours']:.2f} h; in brackets, 95 % intervals over groups"
-    for level in ("files", "windows"):
+    for level in ("files", "taxa", "windows"):
         if figures := results.get(level):
-            yield f"{figures['count']} {level}:"
+            yield f"{figures['count']} {'files by their wider groups' if level == 'taxa' else level}:"
             yield from (f"  {name:<10} {in_words(figures[key])}" for key, name in NAMES.items())
     for label, events in (results["events"] or {"labels": {}})["labels"].items():
         delay = "" if events["median_delay_s"] is None else f", median delay {events['median_delay_s']:g} s"

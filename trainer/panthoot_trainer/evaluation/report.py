@@ -38,7 +38,7 @@ def report_html(model: Model, results: dict[str, Any], scored: Sequence[ScoredRe
     environment = Environment(loader=PackageLoader(__package__, "."), autoescape=True, undefined=StrictUndefined)
     environment.filters["figure"] = in_words
     return environment.get_template("report.html").render(
-        **{"windows": None} | results,
+        **{"windows": None, "taxa": None} | results,
         mistakes=mistakes,
         confusions=files and _largest_confusions(model.labels, files["confusion"]),
         curves=files and _svg(lambda axes: _draw_curves(axes, files["labels"])),

@@ -64,7 +64,13 @@ def _figures(model: Model, scored: Sequence[ScoredRecording], *, detailed: bool)
         truth, guesses = np.array([(example.truth, example.guess) for example in examples]).T
         means = np.array([example.means for example in examples])
         figures["files"] = classification(model.labels, truth, guesses, means, groups, curves=detailed)
-        if detailed:
+        if detailed and model.card.sonotypes and model.card.sonotypes.taxa:
+            taxa, wider = np.unique(
+                [model.card.sonotypes.taxa.get(label, label) for label in model.labels], return_inverse=True
+            )
+            summed = means @ np.eye(len(taxa), dtype=np.float32)[wider]
+            figures["taxa"] = classification(taxa.tolist(), wider[truth], wider[guesses], summed, groups)
+        elif detailed and not model.card.sonotypes:
             windows, counts = np.concatenate([e.windows for e in examples]), [len(e.windows) for e in examples]
             guesses = ClipRule.of(model).choose_each(windows)
             figures["windows"] = classification(

@@ -16,6 +16,7 @@ from panthoot_edge.errors import PanthootError
 from panthoot_edge.features.frontend import STEP_S, WINDOW_S
 from panthoot_edge.labels import UNSURE, is_background
 from panthoot_edge.progress import progress
+from panthoot_edge.sonotypes.classifier import Classifier
 from panthoot_trainer.data.examples import Dataset, Example, Recording
 from panthoot_trainer.evaluation.alerts import Verdicts, judge
 
@@ -60,6 +61,9 @@ def score_recordings(model: Model, dataset: Dataset, *, complete: bool) -> Itera
 
     for recording, examples in progress(by_recording.items(), "scoring", len(by_recording)):
         try:
+            if model.card.sonotypes:
+                yield ScoredRecording(recording, _classified(model, recording, examples, names), Verdicts())
+                continue
             scores = _scores(model, recording, chunks=False)
             has_own_chunks = any(example.is_clip for example in examples) and rule.chunk_s != STEP_S
             chunks = _scores(model, recording, chunks=True) if has_own_chunks else scores
@@ -84,6 +88,17 @@ def score_recordings(model: Model, dataset: Dataset, *, complete: bool) -> Itera
         boxes = [replace(box, label=names[box.label]) for box in boxes]
         verdicts = judge(events, boxes, recording.duration_s, complete=complete and recording in dataset.annotated)
         yield ScoredRecording(recording, scored, verdicts)
+
+
+def _classified(
+    model: Model, recording: Recording, examples: list[Example], names: dict[str, str]
+) -> list[ScoredExample]:
+    with AudioFile(recording.path) as audio:
+        scores = [Classifier(model).of_box(audio, example.box).probabilities for example in examples]
+    return [
+        ScoredExample(example, model.labels.index(names[example.label]), int(own.argmax()), own, own[None])
+        for example, own in zip(examples, scores, strict=True)
+    ]
 
 
 def _scores(model: Model, recording: Recording, *, chunks: bool) -> Floats:

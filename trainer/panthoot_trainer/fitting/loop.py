@@ -8,7 +8,6 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from sklearn.metrics import f1_score
 from torch import Tensor
 from torch.nn import functional
 
@@ -98,17 +97,15 @@ class Fitter:
         return float(total) / steps, rate
 
     @torch.inference_mode()
-    def validate(self, items: Sequence[Stored], rule: ClipRule) -> tuple[float, float]:
-        """The loss and the macro F1 over whole examples, each scored by the rule for files."""
+    def validate(self, items: Sequence[Stored], rule: ClipRule, loss: float, rate: float) -> Epoch:
+        """The record of the epoch just trained, from whole examples that are each scored by the rule for files."""
         scorer = Scorer(self.network, rule.activation).eval()
         truth, means = [rule.labels.index(item.example.label) for item in items], []
         for item in progress(items, "validating"):
             with self._autocast():
                 scores = [scorer(torch.from_numpy(chunks).to(self.device)) for chunks in item.chunks(16)]
             means.append(rule.mean(torch.cat(scores).cpu().numpy()))
-        loss = -np.log(np.maximum([mean[label] for mean, label in zip(means, truth, strict=True)], 1e-6)).mean()
-        f1 = f1_score(truth, [rule.choose(mean) for mean in means], labels=sorted(set(truth)), average="macro")
-        return float(loss), float(f1)
+        return Epoch.of(loss, np.array(means), truth, [rule.choose(mean) for mean in means], rate)
 
     def _batches(self, crops: Crops, rng: np.random.Generator) -> Iterator[tuple[Tensor, Tensor]]:
         size, wanted = self.settings.batch_size, self.settings.crops_per_epoch
@@ -141,15 +138,20 @@ def fit_network(
 
     while (number := len(fitter.history) + 1) <= settings.epochs:
         began = time.monotonic()
-        loss, rate = fitter.train_epoch(crops)
-        validation_loss, f1 = fitter.validate(validation, rule)
-        fitter.history.append(Epoch(loss=loss, validation_loss=validation_loss, validation_f1=f1, learning_rate=rate))
+        fitter.history.append(epoch := fitter.validate(validation, rule, *fitter.train_epoch(crops)))
         if settings.keep == "last" or best_epoch(fitter.history) == number:
             kept = {name: value.clone() for name, value in fitter.network.state_dict().items()}
         checkpoint.save(saved, fitter.network, fitter.optimiser, fitter.history, kept)
         log.info(
             "epoch %d of %d: loss %.3f, validation loss %.3f and F1 %.3f (%.0f s)",
-            *(number, settings.epochs, loss, validation_loss, f1, time.monotonic() - began),
+            *(
+                number,
+                settings.epochs,
+                epoch.loss,
+                epoch.validation_loss,
+                epoch.validation_f1,
+                time.monotonic() - began,
+            ),
         )
     fitter.network.load_state_dict(kept)
     return fitter.network.cpu().eval(), fitter.history

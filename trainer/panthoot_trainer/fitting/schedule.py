@@ -3,6 +3,9 @@
 import math
 from collections.abc import Sequence
 
+import numpy as np
+from sklearn.metrics import f1_score
+
 from panthoot_edge.settings import Record
 from panthoot_trainer.settings import TrainSettings
 
@@ -14,6 +17,13 @@ class Epoch(Record):
     validation_loss: float
     validation_f1: float
     learning_rate: float
+
+    @classmethod
+    def of(cls, loss: float, probabilities: np.ndarray, truth: list[int], guesses: list[int], rate: float) -> "Epoch":
+        """From the validation examples' probabilities, classes and predicted classes. F1 is a mean over classes."""
+        surprise = -np.log(np.maximum(probabilities[range(len(truth)), truth], 1e-6)).mean()
+        f1 = f1_score(truth, guesses, labels=sorted(set(truth)), average="macro")
+        return cls(loss=loss, validation_loss=float(surprise), validation_f1=float(f1), learning_rate=rate)
 
 
 def best_epoch(history: Sequence[Epoch]) -> int:

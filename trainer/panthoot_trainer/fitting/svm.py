@@ -71,7 +71,7 @@ def train_svm(run: RunFolder, record: RunRecord, settings: TrainSettings, parts:
 
     front = record.front_end.keeping(ranking[:count].tolist())
     check, _ = draw_windows(parts.validation, front, 512, rng)
-    np.savez(run.svm_reference, windows=check, probabilities=svm.predict_proba(check))
+    np.savez(run.reference, windows=check, probabilities=svm.predict_proba(check))
     with warnings.catch_warnings(action="ignore", category=FutureWarning):
         graph = convert_sklearn(svm, "svm", [(INPUT, FloatTensorType([None, count]))], options={"zipmap": False})
     run.svm_graph.write_bytes(graph.SerializeToString())

@@ -1,0 +1,1 @@
+"""Naming the kind of call in a box of time and frequency."""

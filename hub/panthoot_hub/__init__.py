@@ -1,0 +1,1 @@
+"""Base camp: what the fleet has heard, and which stations are deaf."""

@@ -1,0 +1,78 @@
+"""`hub` and `review`."""
+
+import sys
+from contextlib import closing
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Context, Option, Typer
+
+from panthoot_edge.cli import options
+from panthoot_edge.errors import needs_extra
+
+hub_app, review_app = Typer(), Typer()
+Port = Annotated[int | None, Option(metavar="N", help="The page's port. [default: 8000]")]
+Host = Annotated[
+    str | None, Option(metavar="ADDRESS", help="Any but loopback needs PANTHOOT_WEB_PASSWORD. [default: 127.0.0.1]")
+]
+SigningKeyFile = Annotated[
+    Path | None, Option("--signing-key", metavar="FILE", help="The key that commands are signed with.")
+]
+
+
+@hub_app.command()
+def hub(
+    context: Context,
+    broker: Annotated[str | None, Option(metavar="URL", help="[default: start one, on loopback]")] = None,
+    port: Port = None,
+    host: Host = None,
+    state_dir: options.StateDir = None,
+    timezone: Annotated[
+        str | None, Option(metavar="ZONE", help="For the page, days and notices. [default: UTC]")
+    ] = None,
+    signing_key: SigningKeyFile = None,
+    config: options.Config = None,
+    username: options.Username = None,
+    ca_file: options.CaFile = None,
+) -> None:
+    """Store what the fleet reports, show it on a page, and notify people."""
+    from panthoot_edge.settings import load_settings
+    from panthoot_hub.settings import HubSettings
+
+    settings = load_settings(HubSettings, context.params, config)
+    with needs_extra("hub"):
+        from panthoot_hub.service import running_hub
+        from panthoot_hub.web.server import serve
+    with running_hub(settings) as running:
+        serve(running.store, settings, running)
+
+
+@review_app.command()
+def review(
+    context: Context,
+    results: Annotated[Path, Argument(metavar="RESULTS", help="What `scan --format jsonl` or `csv` wrote.")],
+    audio: Annotated[
+        list[Path] | None, Argument(metavar="[AUDIO...]", help="What was scanned, for the unflagged sample.")
+    ] = None,
+    per_band: Annotated[int, Option(min=1, metavar="N", help="Events of each label from each band of scores.")] = 10,
+    unflagged: Annotated[int, Option(min=0, max=10000, metavar="N", help="Stretches in which nothing was found.")] = 20,
+    port: Port = None,
+    host: Host = None,
+) -> None:
+    """Listen to a sample of scan's results, and learn the precision at each threshold."""
+    from panthoot_edge.report.rows import write_rows
+    from panthoot_edge.settings import load_settings
+    from panthoot_hub import sampling
+    from panthoot_hub.settings import WebSettings
+    from panthoot_hub.store.database import Store
+
+    settings, found = load_settings(WebSettings, context.params), sampling.read_results(results)
+    with needs_extra("hub"):
+        from panthoot_hub.web.server import serve
+    with closing(Store(results.with_name(f"{results.name}.review"))) as store:
+        with store.writing() as database:
+            sampling.store_sample(database, sampling.draw_sample(found, audio or [], per_band, unflagged))
+        serve(store, settings)
+        with store.reading() as database:
+            rows = sampling.precision(database)["rows"]
+    write_rows(rows, ("label", "threshold", "events", "reviewed", "precision", "low", "high"), "table", sys.stdout)

@@ -1,0 +1,132 @@
+"""`panthoot demo --web`: a hub with a few real daemons that listen to synthetic sound, and a made-up fortnight."""
+
+import logging
+import random
+import tempfile
+import threading
+import time
+from collections.abc import Generator
+from contextlib import ExitStack
+from datetime import UTC, datetime
+from pathlib import Path
+
+import numpy as np
+
+from panthoot_edge.audio.ring import Block
+from panthoot_edge.audio.source import BLOCK_S, Item, Opened
+from panthoot_edge.demo.scene import make_scene
+from panthoot_edge.demo.sounds import RATE
+from panthoot_edge.detect.model import load_model
+from panthoot_edge.fleet.commands import SigningKey
+from panthoot_edge.report.messages import Detection, Effort
+from panthoot_edge.station.daemon import Station
+from panthoot_edge.station.lineup import Lineup
+from panthoot_edge.station.settings import StationSettings
+from panthoot_hub.service import running_hub
+from panthoot_hub.settings import HubSettings
+from panthoot_hub.store import events
+from panthoot_hub.store.database import Store
+from panthoot_hub.web.server import serve
+
+log = logging.getLogger(__name__)
+PLACES = {
+    "ridge": "Simulated ridge",
+    "river": "Simulated river",
+    "swamp": "Simulated swamp",
+    "trail": "Simulated trail",
+}
+DEAF, STOPPED = "swamp", "trail"
+CALLS_AN_HOUR: dict[str, dict[int, float]] = {
+    "gibbon": {5: 1, 6: 5, 7: 4, 8: 2, 9: 1},
+    "chimpanzee": {6: 1, 7: 2, 17: 2, 18: 1},
+    "chainsaw": {11: 0.3, 14: 0.3},
+}
+
+
+class _Simulated:
+    def __init__(self, station: str, seed: int) -> None:
+        self._station, self._scene = station, np.roll(make_scene(seed)[0] * (station != DEAF), -16 * RATE * (seed % 2))
+
+    def items(self) -> Generator[Item, None, None]:
+        yield Opened("a synthetic forest", RATE, 1, live=True)
+        due = time.monotonic()
+        while True:
+            for block in self._scene.reshape(-1, round(RATE * BLOCK_S), 1):
+                time.sleep(max(0, (due := due + BLOCK_S) - time.monotonic()))
+                yield Block(block, heard_at=due)
+                if self._station == STOPPED:
+                    return
+
+
+def run_web_demo(port: int) -> None:
+    for quiet in ("station", "report"):
+        logging.getLogger(f"panthoot_edge.{quiet}").setLevel(logging.ERROR)
+    with ExitStack() as stack:
+        folder, key, model = (
+            Path(stack.enter_context(tempfile.TemporaryDirectory())),
+            SigningKey(),
+            load_model("starter"),
+        )
+        (folder / "key").write_text(key.secret)
+        (folder / "places.csv").write_text(
+            "name,place\n" + "".join(f"{name},{place}\n" for name, place in PLACES.items())
+        )
+        settings = HubSettings(
+            port=port, embedded_port=0, state_dir=folder, signing_key=folder / "key", places=folder / "places.csv"
+        )
+        hub = stack.enter_context(running_hub(settings))
+        hub.subscriber.subscribed.wait(10)
+        stations = []
+        for seed, name in enumerate(PLACES):
+            own = StationSettings(
+                broker=hub.settings.broker,
+                station=name,
+                state_dir=folder / name,
+                trust_clock=True,
+                command_key=key.public,
+            )
+            stations.append(station := Station(Lineup([model], own), own, _Simulated(name, seed)))
+            _make_up_history(hub.store, station, random.Random(seed))
+            (thread := threading.Thread(target=station.run)).start()
+            stack.callback(thread.join)
+        for station in stations:
+            stack.callback(station.stop)
+        log.info("Four simulated stations hear synthetic sound, and their past is made up. Ctrl-C ends this.")
+        serve(hub.store, settings, hub)
+
+
+def _make_up_history(store: Store, station: Station, rng: random.Random) -> None:
+    name, models, this_hour = station.settings.station, station.lineup.in_use(), int(time.time() // 3600)
+    with store.writing() as database:
+        for hour in range(this_hour - 14 * 24, this_hour - 30 * (name in (DEAF, STOPPED))):
+            start, end = (datetime.fromtimestamp(3600 * own, UTC) for own in (hour, hour + 1))
+            effort = Effort(
+                station=name,
+                start=start,
+                end=end,
+                clock_synced=True,
+                models=models,
+                analysed_s=3600,
+                dropped_s=0,
+                deaf_s=0,
+                muffled_s=0,
+            )
+            events.add_effort(database, effort, effort.payload())
+            for label, rates in CALLS_AN_HOUR.items():
+                for number in range(int(rates.get(hour % 24, 0) * rng.random() + rng.random())):
+                    start, end = (
+                        datetime.fromtimestamp(3600 * hour + 600 * number + offset_s, UTC)
+                        for offset_s in (int(rng.uniform(0, 9)), 20)
+                    )
+                    call = Detection(
+                        station=name,
+                        id=f"{label}-{hour}-{number}",
+                        phase="end",
+                        label=label,
+                        model=models[0].id,
+                        score=round(rng.uniform(0.8, 1), 2),
+                        start=start,
+                        end=end,
+                        clock_synced=True,
+                    )
+                    events.add_detection(database, call, call.payload(), 0)

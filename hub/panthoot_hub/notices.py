@@ -1,0 +1,77 @@
+"""Deciding who is to be told of what. Notices wait in the store until `Courier` has delivered them."""
+
+import hashlib
+import sqlite3
+from collections import defaultdict
+
+from panthoot_edge.database import get_meta, set_meta
+from panthoot_hub.places import Place
+from panthoot_hub.settings import HubSettings, Route
+from panthoot_hub.store import summaries
+from panthoot_hub.wording import station_name
+
+REMEMBERED = 200
+
+
+def route_key(route: Route) -> str:
+    return hashlib.sha256(f"{route.url.get_secret_value()} {route.technician}".encode()).hexdigest()[:16]
+
+
+class Dispatcher:
+    def __init__(self, settings: HubSettings, places: dict[str, Place]) -> None:
+        self._settings, self._places = settings, places
+        self._rung = defaultdict[tuple[str, str], list[tuple[str, float]]](list)
+        self._faulty_since: dict[str, float] = {}
+
+    def note_events(self, database: sqlite3.Connection, now: float) -> None:
+        done = get_meta(database, "notified", 0)
+        routes = [route for route in self._settings.notify if not route.technician]
+        for event in database.execute("SELECT * FROM events WHERE n > ?", (done,)).fetchall() if routes else ():
+            late = now - event["at"] > self._settings.late_s or (event["overtaken"] and not event["synced"])
+            keys = {route_key(route) for route in routes if _wants(route, event["station"], event["label"])}
+            for key in keys:
+                if late or self._is_first_of_its_chorus(key, event):
+                    database.execute(
+                        "INSERT INTO notices VALUES (NULL, ?, ?, ?, ?, NULL)", (key, now, event["n"], late)
+                    )
+        if (newest := database.execute("SELECT max(n) FROM events").fetchone()[0] or 0) != done:
+            set_meta(database, notified=newest)
+
+    def note_stations(self, database: sqlite3.Connection, now: float) -> None:
+        """A fault that lasts is told once, and so is its end."""
+        if not (routes := [route for route in self._settings.notify if route.technician]):
+            return
+        reported = dict(database.execute("SELECT name, reported FROM stations").fetchall())
+        for station in summaries.stations(database, now):
+            name, fault = station["name"], station["state"] if station["state"] in summaries.FAULTS else None
+            if fault is None:
+                self._faulty_since.pop(name, None)
+            elif now - self._faulty_since.setdefault(name, now) < self._settings.fault_grace_s:
+                continue
+            if fault != reported[name] and station["state"] != "resting":
+                text = f"{station_name(name, self._places)} is " + (
+                    f"{fault}: {station['reason']}" if fault else "listening again"
+                )
+                keys = {route_key(route) for route in routes if _wants(route, name, None)}
+                database.executemany(
+                    "INSERT INTO notices VALUES (NULL, ?, ?, NULL, 0, ?)", [(key, now, text) for key in keys]
+                )
+                database.execute("UPDATE stations SET reported = ? WHERE name = ?", (fault, name))
+
+    def _is_first_of_its_chorus(self, key: str, event: sqlite3.Row) -> bool:
+        rung, place = self._rung[key, event["label"]], self._places.get(event["station"], Place())
+        for station, at in rung:
+            near = station == event["station"] or place.is_near(
+                self._places.get(station, Place()), self._settings.neighbour_km
+            )
+            if near and abs(event["at"] - at) < self._settings.chorus_s:
+                return False
+        rung[:] = [*rung[-REMEMBERED:], (event["station"], event["at"])]
+        return True
+
+
+def _wants(route: Route, station: str, label: str | None) -> bool:
+    labels = {own.casefold() for own in route.labels}
+    return (not route.stations or station in route.stations) and (
+        not labels or label is None or label.casefold() in labels
+    )

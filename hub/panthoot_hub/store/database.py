@@ -1,0 +1,44 @@
+"""One writer at a time, and any number of readers beside it."""
+
+import sqlite3
+import threading
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from importlib.resources import files
+from pathlib import Path
+
+from panthoot_edge.database import open_database
+from panthoot_edge.errors import PanthootError
+
+MIGRATIONS = [files(__package__).joinpath("schema.sql").read_text()]
+
+
+class Store:
+    def __init__(self, folder: Path) -> None:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self.clips, self._path = folder / "clips", folder / "hub.sqlite"
+        self._lock = threading.Lock()
+        try:
+            self._writer = open_database(self._path, MIGRATIONS)
+        except sqlite3.DatabaseError as error:
+            raise PanthootError(f"cannot open {self._path}: {error}") from None
+        self._writer.row_factory = sqlite3.Row
+
+    @contextmanager
+    def writing(self) -> Iterator[sqlite3.Connection]:
+        """One transaction, which is on the disk when the block ends."""
+        with self._lock, self._writer:
+            yield self._writer
+
+    @contextmanager
+    def reading(self) -> Iterator[sqlite3.Connection]:
+        with closing(sqlite3.connect(self._path, check_same_thread=False)) as reader:
+            reader.row_factory = sqlite3.Row
+            yield reader
+
+    def clip_path(self, n: int) -> Path:
+        return self.clips / f"{n}.flac"
+
+    def close(self) -> None:
+        with self._lock:
+            self._writer.close()

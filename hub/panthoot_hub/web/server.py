@@ -1,0 +1,37 @@
+"""Serving the page until Ctrl-C or SIGTERM."""
+
+import logging
+import socket
+
+import uvicorn
+
+from panthoot_edge.cli.options import on_stop_signals
+from panthoot_edge.errors import PanthootError
+from panthoot_hub.service import Hub
+from panthoot_hub.settings import WebSettings, is_loopback
+from panthoot_hub.store.database import Store
+from panthoot_hub.web.app import build_app
+
+log = logging.getLogger(__name__)
+
+
+def serve(store: Store, settings: WebSettings, hub: Hub | None = None) -> None:
+    is_v6 = ":" in settings.host
+    try:
+        listener = socket.create_server(
+            (settings.host, settings.port), family=socket.AF_INET6 if is_v6 else socket.AF_INET
+        )
+    except OSError as error:
+        raise PanthootError(
+            f"cannot serve on {settings.host} port {settings.port} ({error.strerror}); try another --port"
+        ) from None
+    config = uvicorn.Config(
+        build_app(store, settings, hub), log_level="error", access_log=False, timeout_graceful_shutdown=2
+    )
+    server, host = uvicorn.Server(config), f"[{settings.host}]" if is_v6 else settings.host
+    if not is_loopback(settings.host):
+        log.warning("the page and its login travel unencrypted: use a VPN, or a proxy with TLS")
+    # uvicorn raises a signal again once it has stopped, and that must not end the process before the hub has.
+    with listener, on_stop_signals(lambda: setattr(server, "should_exit", True)):
+        log.info("the page is at http://%s:%d", host, listener.getsockname()[1])
+        server.run([listener])

@@ -1,0 +1,72 @@
+// The parts of the page that only show things.
+import { byId, element } from "./page.js";
+
+const STATIONS_SHOWN = 12;
+let showAllStations = false;
+
+export function drawStations(stations) {
+  const counts = {};
+  for (const { state } of stations) counts[state] = (counts[state] ?? 0) + 1;
+  byId("summary").textContent =
+    Object.entries(counts).map(([state, count]) => `${count} ${state}`).join(" · ") || "No station has called yet.";
+
+  // Faulty stations come first, and are never folded away.
+  const faulty = stations.filter(({ state }) => !["listening", "resting"].includes(state)).length;
+  const shown = showAllStations ? stations : stations.slice(0, Math.max(STATIONS_SHOWN, faulty));
+  byId("stations").replaceChildren(...shown.map(stationCard));
+  const more = byId("all-stations");
+  more.hidden = shown.length === stations.length;
+  more.textContent = `Show all ${stations.length}`;
+  more.onclick = () => {
+    showAllStations = true;
+    drawStations(stations);
+  };
+}
+
+function stationCard({ name, place, state, reason, health, reply, missing_messages: missing }) {
+  const facts = [
+    place,
+    health?.battery_percent != null && `battery ${health.battery_percent} %`,
+    state === "listening" && health.level_db != null && `${Math.round(health.level_db)} dBFS`,
+    missing > 0 && `${missing} messages to come`,
+    reply && !reply.done && !reply.event && reply.text,
+  ];
+  return element(
+    "li", state,
+    element("p", "", element("span", "state", state), element("strong", "", name)),
+    element("p", "note", facts.filter(Boolean).join(" · ")),
+    element("p", "", reason),
+  );
+}
+
+export function drawActivity({ by_hour: hours, by_day: days }) {
+  drawChart(byId("by-hour"), hours, (entry) => `${String(entry.hour).padStart(2, "0")}:00`, 6);
+  drawChart(byId("by-day"), days, (entry) => entry.date, Math.ceil(days.length / 3));
+}
+
+function drawChart(chart, entries, nameOf, tickEvery) {
+  const busiest = Math.max(0, ...entries.map((entry) => entry.calls_per_h ?? 0));
+  const longest = Math.max(0, ...entries.map((entry) => entry.listened_h));
+  chart.dataset.scale = `up to ${busiest.toPrecision(2)} calls an hour, and ${Math.round(longest)} h listened`;
+  chart.style.gap = entries.length > 100 ? "0" : "";
+  const columns = entries.map((entry, index) => {
+    const [calls, effort] = [element("div", "calls"), element("div", "effort")];
+    calls.style.height = `${(100 * (entry.calls_per_h ?? 0)) / (busiest || 1)}%`;
+    effort.style.height = `${(100 * entry.listened_h) / (longest || 1)}%`;
+    const column = element("div", entry.listened_h ? "" : "unheard", calls, effort);
+    column.title = `${nameOf(entry)}: ${entry.calls} calls in ${entry.listened_h.toFixed(1)} h`;
+    if (index % tickEvery === 0) column.dataset.tick = nameOf(entry);
+    return column;
+  });
+  chart.replaceChildren(...columns);
+}
+
+export function drawPrecision({ rows, unflagged }) {
+  const estimate = (row) =>
+    row.precision === null ? "review more" : `${row.precision.toFixed(2)} (${row.low.toFixed(2)}-${row.high.toFixed(2)})`;
+  const cells = (row) => [row.label, row.threshold, row.events, row.reviewed, estimate(row)];
+  byId("precision").replaceChildren(
+    ...rows.map((row) => element("tr", "", ...cells(row).map((cell) => element("td", "", String(cell))))),
+  );
+  byId("unflagged").textContent = `${unflagged.with_calls} of ${unflagged.reviewed} unflagged stretches held a call.`;
+}

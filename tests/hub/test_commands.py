@@ -1,0 +1,252 @@
+import json
+import threading
+import time
+
+import onnx
+import pytest
+import soundfile
+
+from panthoot_edge import Model, load_model
+from panthoot_edge.audio.ring import Block
+from panthoot_edge.audio.source import Opened
+from panthoot_edge.detect.model import STARTER
+from panthoot_edge.fleet import commands
+from panthoot_edge.fleet.commands import InstallModel, SetThreshold, SigningKey, digest, pieces_of
+from panthoot_edge.report import resending
+from panthoot_edge.report.journal import Journal
+from panthoot_edge.report.link import Received
+from panthoot_edge.report.storage import Storage
+from panthoot_edge.station import upgrades
+from tests.support.fleet import start_provisioned
+from tests.support.messages import TOPIC, record_event
+from tests.support.processes import until
+from tests.support.stations import FOREST, GIBBON, RATE, station
+
+
+class Endless:
+    """Forest, about twenty times faster than life, with whatever is put in `next`."""
+
+    def __init__(self):
+        self.next, self.samples = [], 0
+
+    def items(self):
+        yield Opened("forest", RATE, 1)
+        while True:
+            for block in (self.next.pop() if self.next else FOREST).reshape(-1, RATE // 4, 1):
+                time.sleep(0.01)
+                self.samples += len(block)
+                yield Block(block)
+
+
+@pytest.fixture
+def listen(starter, broker, key, tmp_path, cleanup):
+    def launch(**settings):
+        daemon = station(
+            [starter], tmp_path, source := Endless(), **{"broker": broker.url, "command_key": key.public} | settings
+        )
+        (thread := threading.Thread(target=daemon.run)).start()
+        daemon.source, daemon.end = source, lambda: (daemon.stop(), thread.join())
+        cleanup(daemon.end)
+        return daemon
+
+    return launch
+
+
+@pytest.fixture
+def fleet(cli, broker, key):
+    return lambda *arguments, **options: (
+        cli("fleet", *arguments, "--broker", broker.url, "--signing-key", "signing.key", **options).out
+    )
+
+
+@pytest.fixture
+def new_model(tmp_path):
+    """The starter under another id."""
+    graph = onnx.load(STARTER)
+    graph.doc_string = "retrained"
+    onnx.save(graph, tmp_path / "new.onnx")
+    return load_model(tmp_path / "new.onnx")
+
+
+def in_use(daemon):
+    (model,) = daemon.lineup.in_use()
+    return model.id, model.thresholds["gibbon"]
+
+
+def send(inbox, messages):
+    for name, payload in messages:
+        inbox.publish(name, payload, retain=True)
+
+
+def test_a_threshold_reaches_a_station_that_was_offline_and_lasts(fleet, listen, inbox, subscribe, broker):
+    assert "waits at the broker" in fleet("threshold", "ridge", "gibbon", 0.6, "--wait", 0)
+    daemon = listen()
+    until(lambda: inbox.json("health") and inbox.json("health")[-1]["models"][0]["thresholds"]["gibbon"] == 0.6)
+    assert "did you mean 'gibbon'" in fleet("threshold", "ridge", "gibon", 0.5, status=1)
+    daemon.end()
+    restarted = listen()
+    until(lambda: restarted.source.samples)
+    assert in_use(restarted)[1] == 0.6
+    assert subscribe(broker, topic="panthoot/+/command/#").messages == []
+    restarted.end()
+    edited = listen(thresholds={"gibbon": 0.8})
+    until(lambda: edited.source.samples)
+    assert in_use(edited)[1] == 0.8
+
+
+def test_forged_damaged_misdirected_and_replayed_commands_change_nothing(listen, fleet, key, inbox):
+    def threshold(value, **changes):
+        return SetThreshold(**{"station": "ridge", "label": "gibbon", "threshold": value} | changes)
+
+    daemon, ((name, genuine),) = listen(), key.messages(threshold(0.2))
+    send(inbox, [(name, genuine)])
+    until(lambda: in_use(daemon)[1] == 0.2)
+    assert "the threshold is set" in fleet("threshold", "ridge", "gibbon", 0.7)
+    daemon.end()
+
+    daemon, fresh = listen(), next(key.messages(threshold(0.3)))[1]
+    forged, others = (
+        next(SigningKey().messages(threshold(0.4)))[1],
+        next(key.messages(threshold(0.5, station="river")))[1],
+    )
+    bad = [
+        genuine,
+        forged,
+        others,
+        fresh.replace(b"0.3", b"0.1"),
+        fresh[:-9],
+        fresh.partition(b"\n")[2],
+        b"\xff" * 10**6,
+    ]
+    send(inbox, [(f"panthoot/ridge/command/{number}", payload) for number, payload in enumerate(bad)])
+    assert "the threshold is set" in fleet("threshold", "ridge", "chainsaw", 0.9)
+    assert in_use(daemon)[1] == 0.7
+    daemon.source.next.append(GIBBON)
+    assert until(inbox.detections)[0]["label"] == "gibbon"
+
+
+def test_a_station_without_a_key_obeys_nothing(listen, fleet, starter):
+    daemon = listen(command_key=None)
+    assert "no answer yet" in fleet("threshold", "ridge", "gibbon", 0.1, "--wait", 1.5)
+    assert in_use(daemon)[1] == starter.card.rules["gibbon"].threshold
+
+
+def test_a_clip_is_sent_when_it_is_complete_and_only_if_it_exists(listen, fleet, inbox):
+    listen().source.next.append(GIBBON)
+    fleet("clip", "ridge", until(inbox.detections)[0]["id"], "--out", "clip.flac")
+    assert 10 < soundfile.info("clip.flac").duration < 17
+    assert "no such clip" in fleet("clip", "ridge", "none-1", status=1)
+
+
+def test_a_model_is_swapped_in_without_losing_audio_and_lasts(
+    listen, fleet, inbox, new_model, starter, subscribe, broker
+):
+    daemon = listen()
+    assert f"model {new_model.id} is in use" in fleet("model", "ridge", new_model.name)
+    daemon.source.next.append(GIBBON)
+    assert until(inbox.detections)[0]["model"] == new_model.id
+    daemon.end()
+    efforts = until(lambda: b"offline" in inbox.payloads("status") and inbox.json("effort"))
+    assert (efforts[0]["models"][0]["id"], efforts[-1]["models"][0]["id"]) == (starter.id, new_model.id)
+    assert sum(effort["analysed_s"] for effort in efforts) == daemon.source.samples / RATE
+    assert subscribe(broker, topic="panthoot/+/piece/#").messages == []
+    restarted = listen()
+    until(lambda: restarted.source.samples)
+    assert in_use(restarted)[0] == new_model.id
+
+
+def test_a_download_resumes_with_the_pieces_that_it_lacks(listen, key, inbox, new_model, tmp_path):
+    pieces = pieces_of(new_model.content)
+    *parts, command = key.messages(InstallModel(station="ridge", pieces=list(map(digest, pieces))), pieces)
+    send(inbox, [*parts[:2], command])
+    daemon = listen()
+    until(lambda: len(list(tmp_path.glob("state/incoming/[0-9a-f]*"))) == 2)
+    daemon.end()
+    send(inbox, [*((name, b"") for name, _ in parts[:2]), *parts[2:]])
+    daemon = listen()
+    until(lambda: in_use(daemon)[0] == new_model.id)
+
+
+@pytest.mark.parametrize("fault", ["damaged", "not an ONNX model", "private_labels"])
+def test_a_bad_model_changes_nothing_and_the_station_goes_on(listen, key, inbox, new_model, starter, fault):
+    content = {
+        "damaged": new_model.content,
+        "private_labels": new_model.content.replace(b'"chimpanzee"', b'"chimpanzoo"'),
+    }
+    pieces = pieces_of(content.get(fault, b"junk"))
+    command = InstallModel(station="ridge", pieces=list(map(digest, pieces)))
+    daemon = listen(private_labels=["chimpanzee"])
+    send(inbox, key.messages(command, [piece[::-1] for piece in pieces] if fault == "damaged" else pieces))
+    (reply,) = until(lambda: inbox.json("reply"))
+    assert (reply["done"], fault in reply["text"]) == (False, True)
+    daemon.source.next.append(GIBBON)
+    assert until(inbox.detections)[0]["model"] == starter.id
+
+
+@pytest.mark.parametrize("failure", [lambda scores: 1 / 0, lambda scores: scores * float("nan")])
+def test_a_model_that_fails_on_trial_is_rolled_back(listen, fleet, inbox, new_model, starter, monkeypatch, failure):
+    daemon, score = listen(), Model.score
+    fleet("model", "ridge", new_model.name)
+    monkeypatch.setattr(
+        Model,
+        "score",
+        lambda model, windows: (failure if model.id == new_model.id else lambda s: s)(score(model, windows)),
+    )
+    until(lambda: "rolled back" in inbox.json("reply")[-1]["text"])
+    daemon.source.next.append(GIBBON)
+    assert until(inbox.detections)[0]["model"] == starter.id
+
+
+@pytest.mark.parametrize("trial_s", [600, 0])
+def test_a_crash_brings_the_old_model_back_only_during_the_trial(
+    listen, fleet, new_model, starter, monkeypatch, tmp_path, trial_s
+):
+    monkeypatch.setattr(upgrades, "TRIAL_S", trial_s)
+    monkeypatch.setattr(upgrades.Upgrades, "stop", lambda _: None)
+    daemon = listen()
+    fleet("model", "ridge", new_model.name)
+    until(lambda: trial_s or json.loads((tmp_path / "state/orders.json").read_text())["fallback"] is None)
+    daemon.end()
+    restarted = listen()
+    until(lambda: restarted.source.samples)
+    assert in_use(restarted)[0] == (starter if trial_s else new_model).id
+
+
+def test_a_provisioned_fleet_takes_commands_through_its_own_acl(start, cli, stopped_broker, new_model, tmp_path, scene):
+    (tmp_path / "stations.csv").write_text("name,model\nridge,starter\n")
+    cli("provision", "stations.csv", "--broker", f"127.0.0.1:{stopped_broker.port}")
+    start_provisioned(stopped_broker, tmp_path / "fleet")
+    soundfile.write("forest.wav", list(FOREST) * 12, RATE)
+    daemon = start(
+        "listen",
+        "--config",
+        "fleet/stations/ridge/station.yaml",
+        "--input",
+        "forest.wav",
+        "--realtime",
+        env={"PANTHOOT_HOME_ASSISTANT": "1"},
+    )
+    assert "is in use" in cli("fleet", "model", "ridge", new_model.name, "--config", "fleet/hub/hub.yaml").out
+    assert "refused" not in daemon.err
+
+
+def test_requests_to_send_again_are_limited(tmp_path, monkeypatch):
+    monkeypatch.setattr(resending, "AT_ONCE", 5)
+    journal, now = Journal(Storage(tmp_path, "pi")), time.monotonic()
+    resender = resending.Resender(journal)
+    for _ in range(10):
+        record_event(journal)
+    request = Received("", json.dumps({"gaps": [[journal.counts().stream, 1, 10**9]]}).encode(), False, 0, 1)
+    depths = []
+    for after_s in (0, 1, 6, 3600):
+        monkeypatch.setattr(time, "monotonic", lambda after_s=after_s: now + after_s)
+        journal.delivered(journal.waiting(TOPIC, 99))
+        resender.take(request)
+        depths.append(journal.depth)
+    assert depths == [5, 0, 0, 5]
+
+
+def test_the_largest_model_still_fits_one_command():
+    assert len(pieces_of(bytes(10**8))) <= commands.MOST_PIECES
+    ((_, payload),) = SigningKey().messages(InstallModel(station="x" * 64, pieces=["0" * 64] * commands.MOST_PIECES))
+    assert len(payload) < commands.LIMIT_BYTES

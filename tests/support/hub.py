@@ -1,0 +1,78 @@
+import json
+import re
+import threading
+import urllib.error
+import urllib.request
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+from tests.support.messages import detection
+from tests.support.processes import until
+
+
+class Site:
+    """The page's server, as another program sees it."""
+
+    def __init__(self, running):
+        self.running = running
+        self.url = until(
+            lambda: re.search(r"the page is at (\S+)", running.err) or (running.process.poll() is not None and 1 / 0)
+        )[1]
+
+    def request(self, path, method="GET", body=None, **headers):
+        """The status and the content."""
+        data = None if body is None else json.dumps(body).encode()
+        headers = {"Content-Type": "application/json"} | {
+            name.replace("_", "-").title(): value for name, value in headers.items()
+        }
+        try:
+            with urllib.request.urlopen(
+                urllib.request.Request(self.url + path, data, headers, method=method)
+            ) as response:
+                return response.status, response.read()
+        except urllib.error.HTTPError as error:
+            return error.code, error.read()
+
+    def text(self, path, *more):
+        status, content = self.request(f"/api/{path}", *more)
+        assert status == 200, content
+        return content.decode()
+
+    def get(self, path, *more):
+        return json.loads(self.text(path, *more))
+
+    def events(self, query=""):
+        return self.get(f"events?{query}")["events"]
+
+    def connected(self):
+        until(lambda: self.get("about")["broker"]["connected"])
+        return self
+
+
+class Phone(HTTPServer):
+    """Takes Apprise's JSON notifications on loopback, after failing a given number of times."""
+
+    def __init__(self, failures=0):
+        super().__init__(("127.0.0.1", 0), _Ring)
+        self.failures, self.rings, self.url = failures, [], f"json://127.0.0.1:{self.server_address[1]}/"
+        threading.Thread(target=self.serve_forever, daemon=True).start()
+
+
+class _Ring(BaseHTTPRequestHandler):
+    def do_POST(self):
+        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        self.server.failures -= 1
+        if self.server.failures < 0:
+            self.server.rings.append(body["message"])
+        self.send_response(200 if self.server.failures < 0 else 500)
+        self.end_headers()
+
+    def log_message(self, *_):
+        pass
+
+
+def publish(inbox, message):
+    inbox.publish(f"panthoot/{message.station}/{message.KIND}", message.payload(), retain=message.KIND == "health")
+
+
+def numbered(seq, **changes):
+    return detection(**{"stream": "s", "seq": seq, "id": f"s-{seq}"} | changes)

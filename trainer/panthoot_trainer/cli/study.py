@@ -1,0 +1,48 @@
+import logging
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import BadParameter, Context, Option, Typer
+
+from panthoot_edge.cli.options import Config
+from panthoot_edge.errors import needs_extra
+from panthoot_trainer.cli import options
+
+app = Typer()
+log = logging.getLogger(__name__)
+
+
+@app.command()
+def study(
+    context: Context,
+    data: options.Data,
+    out: options.OutFolder = Path("study"),
+    test: Annotated[Path | None, Option(metavar="DATA", help="[default: groups set aside from DATA]")] = None,
+    sizes: Annotated[str, Option(metavar="N,N,...", help="Examples a class.")] = "1,2,3,5,10,20",
+    draws: Annotated[int, Option(min=1, max=1000, metavar="N", help="Random draws of each size.")] = 5,
+    band: options.Band = None,
+    backbone: options.Backbone = None,
+    recipe: options.Recipe = None,
+    noise: options.Noise = None,
+    seed: options.Seed = None,
+    label_column: options.LabelColumn = None,
+    label_map: options.LabelMap = None,
+    config: Config = None,
+) -> None:
+    """Answer 'how many examples must I label?' for the sonotype classifier."""
+    from panthoot_edge.report.rows import write_rows
+    from panthoot_trainer.data.discover import load_dataset
+
+    if not all(size.strip().isdecimal() and int(size) for size in sizes.split(",")):
+        raise BadParameter("write whole numbers, such as 3,5,10", param_hint="--sizes")
+    settings = options.train_settings(context, config, model="sonotype")
+    datasets = [load_dataset(sources, settings) for sources in ([data, [test]] if test else [data])]
+    with needs_extra("train"):
+        from panthoot_trainer.sonotypes import study as studying
+
+        tested = datasets[1].examples if test else []
+        rows = studying.study(datasets[0].examples, tested, [int(size) for size in sizes.split(",")], draws, settings)
+    write_rows(rows, list(rows[0]), "table", sys.stdout)
+    log.info("wrote %s and %s", *studying.write_study(rows, out))
+    options.report_left_out(line for dataset in datasets for line in dataset.unreadable)
