@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint setup system-packages starter bench accuracy faults
+.PHONY: demo test lint check-install setup system-packages starter bench accuracy faults
 
 demo: .venv/.base
 	$(BIN)/panthoot demo
@@ -15,6 +15,9 @@ lint: .venv/.everything
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+
+check-install: .venv/.base
+	scripts/check-install
 
 setup: system-packages .venv/.everything
 

@@ -75,7 +75,11 @@ def trained(kind, task, fold):
             data = [manifest, *([] if task == "esc10" else BAND)]
         options = ["--model", kind, *SCHEDULES[kind], "--cache-dir", WORK / "cache"]
         panthoot("train", *data, *options, "--out", folder / "run", env=ONE_THREAD)
-        panthoot("export", folder / "run", "--out", model, env=ONE_THREAD)
+        try:
+            panthoot("export", folder / "run", "--out", model, env=ONE_THREAD)
+        except RuntimeError as refusal:
+            print(f"{folder.name} is measured in float32: {refusal}", file=sys.stderr)
+            panthoot("export", folder / "run", "--precision", "float32", "--out", model, env=ONE_THREAD)
         print(f"trained {folder.name}", file=sys.stderr)
     return model
 

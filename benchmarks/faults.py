@@ -25,13 +25,18 @@ from panthoot_edge.station.machine import hardware_id
 from panthoot_edge.station.records import recorded_events
 from tests.support import stations
 from tests.support.broker import Inbox, Mosquitto
+from tests.support.certificates import make_certificates
 from tests.support.messages import DAWN, record_event
 from tests.support.network import Relay
 from tests.support.processes import Running, until
 
 RATE = 6400
-BOUT = soxr.resample(np.r_[stations.SCENE[22 * 16000 : 24 * 16000], stations.FOREST], 16000, RATE)
-"""Seven seconds that hold one event."""
+BOUT = soxr.resample(np.r_[stations.SCENE[20 * 16000 : 22 * 16000], stations.lasting(stations.FOREST, 8)], 16000, RATE)
+"""Ten seconds that hold one event."""
+
+
+PACKET_BYTES = 104
+"""The IPv4 and TCP headers of a packet, and of its acknowledgement."""
 
 
 def pcm(samples):
@@ -53,8 +58,8 @@ class Rig(ExitStack):
         self.callback((running := Running(self.folder, *arguments, **options)).kill)
         return running
 
-    def listen(self, **env):
-        where = ["--broker", self.link.url, "--state-dir", self.folder / "state", "--station", "ridge"]
+    def listen(self, url=None, **env):
+        where = ["--broker", url or self.link.url, "--state-dir", self.folder / "state", "--station", "ridge"]
         return self.start(
             "listen", "starter", "--input", "-", "--rate", RATE, *where, stdin=subprocess.PIPE, bufsize=0, env=env
         )
@@ -137,7 +142,7 @@ def week_offline():
 
 def soak(hours=72):
     """Growth between the end of the first hour and the end of the last, with an event every five minutes."""
-    five_minutes = pcm(np.resize(soxr.resample(stations.FOREST, 16000, RATE), 293 * RATE)) + pcm(BOUT)
+    five_minutes = pcm(np.resize(soxr.resample(stations.FOREST, 16000, RATE), 290 * RATE)) + pcm(BOUT)
     with Rig() as rig:
         rig.inbox()
         station = rig.listen(PANTHOOT_CLIP_QUOTA_MB="20")
@@ -183,6 +188,45 @@ def stopping():
         return time.monotonic() - began
 
 
+def month(events_a_day=50):
+    """Megabytes in 30 days at default settings over TLS, from the bytes that each kind of exchange really takes."""
+    with Rig() as rig:
+        rig.broker.stop()
+        rig.broker.settings = make_certificates(rig.folder) + "allow_anonymous true"
+        rig.broker.start()
+        rig.inbox(tls={"ca_certs": rig.folder / "ca.crt"})
+        station = rig.listen(
+            f"mqtts://127.0.0.1:{rig.link.port}",
+            PANTHOOT_CA_FILE=str(rig.folder / "ca.crt"),
+            PANTHOOT_HEALTH_INTERVAL_S="4",
+        )
+
+        def cost(action):
+            before = rig.link.bytes + PACKET_BYTES * rig.link.packets
+            action()
+            time.sleep(0.5)
+            return rig.link.bytes + PACKET_BYTES * rig.link.packets - before
+
+        until(lambda: "connected" in station.err)
+        feed(station, quiet := pcm(np.resize(BOUT[-4 * RATE :], 4 * RATE)), 1)
+        time.sleep(0.5)
+        connecting = rig.link.bytes + PACKET_BYTES * (rig.link.packets + 2)
+        event = cost(lambda: feed(station, pcm(BOUT), 1))
+        health = cost(lambda: (time.sleep(3.5), feed(station, quiet, 1)))
+    ping = 2 * (PACKET_BYTES + 24)  # two bytes each way, in a TLS record
+    parts = {
+        "health": 288 * health,
+        "keep-alive": 576 * ping,
+        "effort": 24 * event / 2,
+        "a reconnection a day": connecting,
+    }
+    parts[f"{events_a_day} events a day"] = events_a_day * event
+    listed = ", ".join(f"{name} {30 * size / 1e6:.1f}" for name, size in parts.items())
+    return (
+        f"{30 * sum(parts.values()) / 1e6:.0f} MB: {listed}; an event is {event:,} bytes, a connection {connecting:,}"
+    )
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=0)
@@ -197,6 +241,7 @@ def main():
         "72 hours fed flat out": "{:+.1f} MB, {:+.0f} threads, {:+.0f} open files".format(*soak()),
         "Deciding block to subscriber": "median {:.1f} ms, p99 {:.1f} ms".format(*latency()),
         "SIGTERM, with a broker that hangs": f"stopped in {stopping():.1f} s",
+        "A month of data": month(),
     }
     print_table(["Trial", "Result"], rows.items())
 

@@ -33,7 +33,7 @@ def stored(rig, query):
 
 
 def flood(stations=1000, seconds=60):
-    """Each station has its own connection, and sends a message a second. Half way, the hub is killed and started again."""
+    """Each station has its own connection, and sends a message a second. Half way, the hub is killed and restarted."""
     with Rig() as rig:
         hub, clients = open_hub(rig), [Client(CallbackAPIVersion.VERSION2) for _ in range(stations)]
         for client in clients:
@@ -59,8 +59,8 @@ def flood(stations=1000, seconds=60):
         counted = stored(rig, "SELECT total(calls) FROM hours WHERE station = '' AND label = ''")
         distinct = stored(rig, "SELECT count(*) FROM events")
     return (
-        f"{total:,} messages in {sent_s:.1f} s: {total - distinct} lost, {counted - distinct:.0f} counted twice; all stored "
-        f"{behind_s:.2f} s after the last was sent; the hub used {cpu_s / (seconds / 2):.0%} of a core"
+        f"{total:,} messages in {sent_s:.1f} s: {total - distinct} lost, {counted - distinct:.0f} counted twice; "
+        f"all stored {behind_s:.2f} s after the last was sent; the hub used {cpu_s / (seconds / 2):.0%} of a core"
     )
 
 

@@ -21,6 +21,18 @@ services:
       - ${FLEET:?}/broker:/etc/mosquitto/panthoot:ro
       - ${FLEET:?}/broker-data:/data
 
+  hub:
+    <<: *confined
+    profiles: [base]
+    build: {context: .., dockerfile: deploy/Dockerfile, args: {EXTRAS: "[hub]"}}
+    # On the host's network it reaches the broker as localhost, and its page stays on the host's loopback.
+    network_mode: host
+    command: [hub, --config, /config/hub.yaml, --broker, "mqtts://localhost:8883"]
+    tmpfs: [/tmp]
+    volumes:
+      - ${FLEET:?}/hub:/config:ro
+      - hub-state:/state
+
   station:
     <<: *confined
     profiles: [station]
@@ -35,4 +47,5 @@ services:
       - station-state:/state
 
 volumes:
+  hub-state:
   station-state:

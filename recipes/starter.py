@@ -17,7 +17,8 @@ import soundfile
 import soxr
 
 from panthoot_edge.arrays import Floats
-from panthoot_edge.audio.file import AudioFile, find_audio
+from panthoot_edge.audio.file import AudioFile
+from panthoot_edge.audio.finding import find_audio
 from panthoot_edge.demo import sounds
 from panthoot_edge.demo.sounds import RATE
 from panthoot_edge.detect.model import STARTER

@@ -11,16 +11,16 @@ from panthoot_edge.errors import PanthootError
 
 def read_text(path: Path, *, limit_mb: int) -> str:
     """The text of a file that a person saved, on whatever system."""
-    from charset_normalizer import from_bytes  # most stations read no text, and it is slow to import
+    from bs4.dammit import UnicodeDammit  # most commands read no text, and it is slow to import
 
     with path.open("rb") as file:
         raw = file.read(limit_mb * 2**20 + 1)
     if len(raw) > limit_mb * 2**20:
         raise PanthootError(f"{path} is larger than the {limit_mb} MB that such a file may be")
-    match = from_bytes(raw, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
-    if match is None:
-        raise PanthootError(f"{path} is not text: save it as UTF-8")
-    return str(match)
+    text = UnicodeDammit(raw, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+    if "\0" in text:
+        raise PanthootError(f"{path} is not plain text: save it as UTF-8")
+    return text
 
 
 @contextmanager

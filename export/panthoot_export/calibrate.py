@@ -71,6 +71,8 @@ def _cost(evidence: Evidence, rule: Rule) -> float:
     false = events_in(evidence.others, "", rule)
     # One endless false event is worse than one short one.
     count = sum(max(1, ((event.end_s or 0) - event.start_s) / 10) for event in false)
+    # A few minutes of validation audio hold few of a forest's brief sounds, which only averaging keeps out.
+    count += STEP_S / rule.average_s
     hours = max(len(evidence.others) * STEP_S / 3600, 0.1)
     delay_s = statistics.fmean(delays_s) if delays_s else rule.average_s + WINDOW_S
     return (

@@ -32,6 +32,8 @@ def read_places(path: Path | None) -> dict[str, Place]:
     table, places = read_table(path, ["name"]), {}
     numbers = table.numbers("latitude", "longitude")
     for row in table.rows:
+        if not row["name"]:
+            raise row.error("no name; fill it in or delete the row")
         has_position = row["latitude"] or row["longitude"]
         position = (numbers.read(row, "latitude"), numbers.read(row, "longitude")) if has_position else None
         try:

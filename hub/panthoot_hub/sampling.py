@@ -12,7 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from panthoot_edge.archive.occupancy import site_of
-from panthoot_edge.audio.file import AudioFile, find_audio
+from panthoot_edge.audio.file import AudioFile
+from panthoot_edge.audio.finding import find_audio
 from panthoot_edge.errors import PanthootError
 from panthoot_edge.files import read_text
 from panthoot_edge.labels import BACKGROUND
@@ -48,7 +49,7 @@ def read_results(path: Path) -> list[Found]:
 
 
 def _found(results: Path, row: Found, start_s: float, end_s: float, score: float) -> Found:
-    if not (0 <= start_s <= end_s < 1e9 and 0 <= score <= 1):
+    if not (0 <= start_s <= end_s < 1e9 and 0 <= score <= 1 and row["label"]):
         raise ValueError
     file = next((path for path in (Path(row["file"]), results.parent / row["file"]) if path.is_file()), None)
     if file is None:

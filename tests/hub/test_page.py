@@ -88,7 +88,8 @@ def test_a_page_on_another_site_can_neither_act_nor_read(hub, stations, page, cl
     page.goto(f"http://localhost:{other.server_address[1]}/")
     attempts = """async (hub) => (await Promise.allSettled([
         fetch(`${hub}/api/events/1/clip`, {method: "POST", mode: "no-cors", body: "{}"}),
-        fetch(`${hub}/api/events/1/verdict`, {method: "PUT", headers: {"Content-Type": "application/json"}, body: '{"verdict": "x"}'}),
+        fetch(`${hub}/api/events/1/verdict`, {
+            method: "PUT", headers: {"Content-Type": "application/json"}, body: '{"verdict": "x"}'}),
         fetch(`${hub}/api/events`).then((response) => response.json()),
     ])).map((result) => result.status)"""
     assert page.evaluate(attempts, hub.url)[1:] == ["rejected"] * 2

@@ -120,7 +120,7 @@ def _trainable(dataset: Dataset, settings: TrainSettings) -> list[Example]:
 
 def _plan(examples: list[Example], settings: TrainSettings) -> RunRecord:
     labels, seen = labels_of(examples), seen_in(example.recording for example in examples)
-    told = settings.model_dump_json(exclude={"cache_dir", "device"})
+    told = settings.model_dump_json(exclude={"cache_dir", "device"}, exclude_defaults=True)
     boxes = [(e.recording.path.name, e.recording.group, e.box) for e in examples]
     training: dict[str, JsonValue] = {
         "panthoot": __version__,

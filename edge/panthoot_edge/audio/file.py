@@ -1,9 +1,10 @@
 """The one reader of sound files."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack
 from datetime import datetime, tzinfo
+from functools import cached_property
 from pathlib import Path
 from typing import Self
 
@@ -12,10 +13,12 @@ import soundfile
 
 from panthoot_edge.arrays import Floats, as_floats
 from panthoot_edge.audio import metadata, wav
+from panthoot_edge.audio.compressed import states_its_length, streams_in
+from panthoot_edge.audio.pieces import JoinedPieces, Piece
 from panthoot_edge.errors import PanthootError
 
 PROPRIETARY = {".wac": "WAC", ".w4v": "W4V"}
-SUFFIXES = {".wav", ".flac", ".ogg", ".oga", ".opus", ".mp3", ".aif", ".aiff", ".w64", ".rf64", ".caf", ".m4a"}
+_UNKNOWN = 2**62
 BULK_S = 4.0
 """A block long enough to spread the cost of each call, and short enough to stay in the processor's cache."""
 
@@ -33,24 +36,27 @@ class AudioFile:
         self.path = path
         if not path.is_file():
             raise PanthootError(f"{path}: {'not a file' if path.exists() else 'no such file'}")
+        self._later: list[Piece] = []
         try:
             with ExitStack() as stack:
-                self._sound = stack.enter_context(_Stream(os.fsencode(path)))
-                self.comment: str = self._sound.comment
-                self._layout = wav.read_layout(path)
-                if pieces := self._true_pieces():
-                    sound, samples = self._sound, stack.enter_context(wav.JoinedPieces(path, pieces))
-                    self._sound = stack.enter_context(
-                        _Stream(samples, "r", sound.samplerate, sound.channels, sound.subtype, "LITTLE", "RAW")
-                    )
+                self._open = stack
+                self._sound = sound = self._open.enter_context(_Stream(os.fsencode(path)))
+                self.rate: int = sound.samplerate
+                self.channels: int = sound.channels
+                self.comment: str = sound.comment
+                self._layout = wav.read_layout(path) if sound.format in ("WAV", "WAVEX") else None
+                self._streams = streams_in(path, sound.format) if sound.format in ("MP3", "OGG") else []
+                self._is_mp3 = sound.format == "MP3"
+                if self._is_mp3 or len(self._streams) > 1:
+                    self._open_stream(self._streams)
+                elif pieces := self._true_pieces():
+                    samples = self._open.enter_context(JoinedPieces(path, pieces))
+                    raw = _Stream(samples, "r", self.rate, self.channels, sound.subtype, "LITTLE", "RAW")
+                    self._sound = self._open.enter_context(raw)
                 self._open = stack.pop_all()
         except soundfile.LibsndfileError as error:
             raise PanthootError(f"{path}: {self._why_unreadable(error)}") from None
-        self.rate: int = self._sound.samplerate
-        self.channels: int = self._sound.channels
-        self.duration_s: float = self._sound.frames / self.rate
-        self.read_s = 0.0
-        """How far reading has come. At the end this is the true length, whatever the header says."""
+        self._position = 0
 
     def __enter__(self) -> Self:
         return self
@@ -60,6 +66,19 @@ class AudioFile:
 
     def close(self) -> None:
         self._open.close()
+
+    @cached_property
+    def duration_s(self) -> float:
+        """Where a header cannot be believed, this reads the whole file."""
+        if self._is_mp3 or len(self._streams) > 1 or self._sound.frames >= _UNKNOWN:
+            with AudioFile(self.path) as again:
+                return sum(map(len, again.blocks())) / self.rate
+        return float(self._sound.frames / self.rate)
+
+    @property
+    def read_s(self) -> float:
+        """How far reading has come."""
+        return self._position / self.rate
 
     @property
     def recorder(self) -> str | None:
@@ -71,21 +90,17 @@ class AudioFile:
 
     def blocks(self, block_s: float = BULK_S, *, start_s: float = 0, end_s: float | None = None) -> Iterator[Floats]:
         """The samples from `start_s`, until `end_s` or until they run out."""
-        first = position = round(start_s * self.rate)
-        last = 2**62 if end_s is None else round(end_s * self.rate)
+        first, last = round(start_s * self.rate), _UNKNOWN if end_s is None else round(end_s * self.rate)
         size = max(1, round(block_s * self.rate))
         try:
-            if first != self._sound.tell():
-                self._sound.seek(first)
-            while position < last and len(block := self._read(min(size, last - position))):
-                position += len(block)
-                self.read_s = position / self.rate
+            self._seek(first)
+            while self._position < last and len(block := self._read(min(size, last - self._position))):
                 yield block
         except soundfile.LibsndfileError as error:
             raise PanthootError(
-                f"{self.path}: damaged or cut short after {position / self.rate:.1f} s ({error.error_string})"
+                f"{self.path}: damaged or cut short after {self.read_s:.1f} s ({error.error_string})"
             ) from None
-        if position == first:
+        if self._position <= first:
             raise PanthootError(f"{self.path}: holds no audio" + (f" after {start_s:g} s" if start_s else ""))
 
     def read(self, start_s: float = 0, end_s: float | None = None) -> Floats:
@@ -94,10 +109,33 @@ class AudioFile:
     def _read(self, count: int) -> Floats:
         whole = self._sound.subtype == "PCM_16"  # NumPy turns these into floats far faster than libsndfile does
         block = np.empty((count, self.channels), np.int16 if whole else np.float32)
-        block = block[: self._sound.buffer_read_into(block, "int16" if whole else "float32")]
-        return as_floats(block)
+        while not (done := self._sound.buffer_read_into(block, "int16" if whole else "float32")) and self._later:
+            self._open_stream(self._later)
+        self._position += done
+        return as_floats(block[:done])
 
-    def _true_pieces(self) -> list[wav.Piece] | None:
+    def _seek(self, position: int) -> None:
+        if position == self._position:
+            return
+        if len(self._streams) <= 1:
+            self._position = self._sound.seek(position)
+            return
+        if position < self._position:
+            self._open_stream(self._streams)
+            self._position = 0
+        while self._position < position and len(self._read(min(position - self._position, 2**18))):
+            pass
+
+    def _open_stream(self, streams: list[Piece]) -> None:
+        """The first of these. An MP3 without a header is guessed from its first frame, so often far too short."""
+        self._open.close()
+        is_guessed = self._is_mp3 and not states_its_length(self.path, streams[0])
+        view = self._open.enter_context(JoinedPieces(self.path, streams[:1], overstate=64 if is_guessed else 1))
+        self._sound, self._later = self._open.enter_context(_Stream(view)), streams[1:]
+        if (self._sound.samplerate, self._sound.channels) != (self.rate, self.channels):
+            raise PanthootError(f"{self.path}: its sample rate or channels change after {self.read_s:.1f} s")
+
+    def _true_pieces(self) -> list[Piece] | None:
         """The samples of a WAV file whose header does not tell the truth about them."""
         if self._layout is None or not self._sound.subtype.startswith(("PCM", "FLOAT", "DOUBLE")):
             return None
@@ -116,40 +154,3 @@ class AudioFile:
         if not self.path.stat().st_size:
             return "the file is empty"
         return f"cannot be read as sound ({error.error_string.rstrip('.')}); WAV, FLAC, Ogg, MP3 and AIFF can"
-
-
-def is_hidden(name: str) -> bool:
-    """Whether this is something that a desktop leaves on a card, such as `._call.wav` or `.DS_Store`."""
-    return name.startswith(".") or name in ("__MACOSX", "$RECYCLE.BIN", "System Volume Information")
-
-
-def is_audio(path: Path) -> bool:
-    return path.suffix.lower() in SUFFIXES or path.suffix.lower() in PROPRIETARY
-
-
-def files_under(folder: Path) -> list[Path]:
-    """Every visible file below a folder, in a fixed order. Links are followed, each folder once."""
-    found, seen = [], set()
-
-    def fail(error: OSError) -> None:
-        raise error
-
-    for parent, folders, names in os.walk(folder, onerror=fail, followlinks=True):
-        if (real := os.path.realpath(parent)) in seen:
-            folders.clear()
-            continue
-        seen.add(real)
-        folders[:] = sorted(name for name in folders if not is_hidden(name))
-        found += [Path(parent, name) for name in sorted(names) if not is_hidden(name)]
-    return found
-
-
-def find_audio(paths: Iterable[Path]) -> list[Path]:
-    """The given files, and the sound files below the given folders, each once."""
-    found = []
-    for path in paths:
-        files = [file for file in files_under(path) if is_audio(file)] if path.is_dir() else [path]
-        if not files:
-            raise PanthootError(f"{path}: no sound files in this folder")
-        found += files
-    return list(dict.fromkeys(found))

@@ -15,7 +15,8 @@ _NAME_DATE = re.compile(rf"(?<!\d){_DATE}(?:\d{{6}})?(?!\d)")
 
 def start_time(*, guano: str, comment: str, name: str, zone: tzinfo | None) -> datetime | None:
     """The start in UTC, from the first of these that tells it. A time without a zone counts only with `zone`."""
-    times = [time for time in (_from_guano(guano), _from_comment(comment), time_in_name(name)) if time]
+    found = (_from_guano(guano), _from_comment(comment), time_in_name(name))
+    times = [time for time in found if time and 1970 < time.year < 2999]  # a clock that was never set tells nothing
     zoned = [time for time in times if time.tzinfo] or [time.replace(tzinfo=zone) for time in times if zone]
     return zoned[0].astimezone(UTC) if zoned else None
 

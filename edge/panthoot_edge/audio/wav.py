@@ -3,23 +3,16 @@
 import io
 import re
 import struct
-from bisect import bisect_right
 from dataclasses import dataclass
-from itertools import accumulate
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple
+from typing import BinaryIO
 
 import numpy as np
 
+from panthoot_edge.audio.pieces import Piece
+
 AUDIOMOTH_BLOCK = 512
 _CHUNK_NAME = re.compile(rb"[A-Za-z_][A-Za-z0-9_ ]{3}")
-
-
-class Piece(NamedTuple):
-    """A run of sample bytes: at `offset` in the file, or silence where that is None."""
-
-    offset: int | None
-    size: int
 
 
 @dataclass(frozen=True)
@@ -84,36 +77,3 @@ def with_silences(path: Path, samples: Piece) -> list[Piece]:
             pieces += [Piece(position, start - position), Piece(None, count * AUDIOMOTH_BLOCK)]
             position = start + AUDIOMOTH_BLOCK
     return [*pieces, Piece(position, samples.offset + samples.size - position)]
-
-
-class JoinedPieces(io.RawIOBase):
-    """Pieces of a file, read as one headerless run of samples."""
-
-    def __init__(self, path: Path, pieces: list[Piece]) -> None:
-        self._file = path.open("rb")
-        self._pieces = pieces
-        self._starts = [0, *accumulate(piece.size for piece in pieces)]
-        self._position = 0
-
-    def readinto(self, buffer: Any) -> int:
-        view, done = memoryview(buffer), 0
-        while done < len(view) and self._position < self._starts[-1]:
-            index = bisect_right(self._starts, self._position) - 1
-            offset, inside = self._pieces[index].offset, self._position - self._starts[index]
-            size = min(len(view) - done, self._pieces[index].size - inside)
-            if offset is None:
-                view[done : done + size] = bytes(size)
-            else:
-                self._file.seek(offset + inside)
-                self._file.readinto(view[done : done + size])
-            done += size
-            self._position += size
-        return done
-
-    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        self._position = offset + (0, self._position, self._starts[-1])[whence]
-        return self._position
-
-    def close(self) -> None:
-        self._file.close()
-        super().close()

@@ -13,7 +13,7 @@ def predict(model: options.ModelArgument, audio: options.AudioArguments, workers
     """Say what each file holds, as CSV with each label's probability."""
     from panthoot_edge.archive.jobs import Predict
     from panthoot_edge.archive.pool import Failures, work_through
-    from panthoot_edge.audio.file import find_audio
+    from panthoot_edge.audio.finding import find_audio
     from panthoot_edge.detect.model import load_model
     from panthoot_edge.report.text import cell
 

@@ -35,7 +35,7 @@ def scan(
     from panthoot_edge.archive.pool import Failures, work_through
     from panthoot_edge.archive.results import write_results
     from panthoot_edge.archive.settings import ScanSettings
-    from panthoot_edge.audio.file import find_audio
+    from panthoot_edge.audio.finding import find_audio
     from panthoot_edge.detect.model import load_model
     from panthoot_edge.settings import load_settings
     from panthoot_edge.sonotypes.classifier import Classifier

@@ -1,19 +1,22 @@
 """The table of stations that `provision` reads."""
 
+import logging
 import re
 from dataclasses import dataclass
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 
 from panthoot_edge.detect.model import Model, load_model
-from panthoot_edge.errors import PanthootError, nearest
+from panthoot_edge.errors import PanthootError
 from panthoot_edge.settings import first_problem
 from panthoot_edge.station.lineup import Lineup
 from panthoot_edge.station.settings import StationSettings
 from panthoot_edge.tables.table import Row, Table, column_key, find_table, table_text, tidy
 
+log = logging.getLogger(__name__)
 READERS = ("hub", "watch")
 """Logins that are not stations."""
 _NOT_BY_TABLE = {
@@ -47,8 +50,11 @@ def read_roster(path: Path, default_model: str | None) -> list[Entry]:
         raise PanthootError(f"{path} needs a header row with the column 'name', and a row for each station")
     for key, written in table.columns.items():
         if key not in SETTINGS and key not in _OTHER_COLUMNS:
-            guess = nearest(written.lower(), [*SETTINGS.values(), *_OTHER_COLUMNS])
-            raise PanthootError(f"{path}: {written!r} is not a column that a station can use; did you mean {guess!r}?")
+            if close := get_close_matches(key, [*SETTINGS, *_OTHER_COLUMNS], n=1, cutoff=0.75):
+                raise PanthootError(
+                    f"{path}: there is no column {written!r}; did you mean {SETTINGS.get(close[0], close[0])!r}?"
+                )
+            log.warning("%s: the column %r is no setting that a table can give, and is passed over", path, written)
     entries: dict[str, Entry] = {}
     loaded: dict[str, Model] = {}
     for row in table.rows:
@@ -72,7 +78,9 @@ def _entry(table: Table, row: Row, default_model: str | None, loaded: dict[str, 
     written = [
         part.strip().replace("\\", "/") for part in re.split("[,;]", row["model"] or row["models"]) if part.strip()
     ]
-    paths = [own if own == "starter" else str(table.path.parent / own) for own in written] or [default_model]
+    paths = ["starter" if own.lower() == "starter" else str(table.path.parent / own) for own in written] or [
+        default_model
+    ]
     if paths == [None]:
         raise row.error("no model: add a 'model' column, or give --model")
     models = [loaded.get(path) or loaded.setdefault(path, load_model(path)) for path in map(str, paths)]

@@ -1,10 +1,12 @@
 """What stations publish. `docs/messages.md` describes it."""
 
+import json
 import re
 from datetime import datetime
-from typing import Annotated, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import AfterValidator, AwareDatetime, ConfigDict, Field, PlainSerializer, ValidationError, model_validator
+from pydantic.json_schema import models_json_schema
 
 from panthoot_edge.report.text import iso
 from panthoot_edge.settings import Record, first_problem
@@ -22,10 +24,16 @@ def check_station_name(name: str) -> str:
     return name
 
 
+def _plausible(time: datetime) -> datetime:
+    if not 1969 <= time.year < 3000:
+        raise ValueError(f"the year {time.year} is out of range")
+    return time
+
+
 StationName = Annotated[str, AfterValidator(check_station_name)]
 Time = Annotated[
     AwareDatetime,
-    Field(ge=datetime.fromisoformat("1970-01-01T00:00Z"), lt=datetime.fromisoformat("3000-01-01T00:00Z")),
+    AfterValidator(_plausible),
     PlainSerializer(lambda time: iso(time.timestamp()), str, when_used="json"),
 ]
 Name = Annotated[str, Field(min_length=1, max_length=300)]
@@ -192,3 +200,22 @@ def parse(on_topic: str, payload: bytes) -> Message:
     ):
         raise ValueError(f"it has no {min(missing)}")
     return message
+
+
+def schema() -> dict[str, Any]:
+    """`python -m panthoot_edge.report.messages > docs/messages.schema.json` writes it."""
+    _, whole = models_json_schema(
+        [(kind, "validation") for kind in (*KINDS.values(), Resend)], title="Panthoot messages"
+    )
+    for own in whole["$defs"].values():
+        numbered = {"v", "stream", "seq", "id"}.intersection(own["properties"])
+        own["required"] = sorted({*own["required"], *numbered})
+        for name, field in own["properties"].items():
+            for noise in ("title", *["default"] * (name in numbered)):
+                field.pop(noise, None)
+    kinds = [{"$ref": f"#/$defs/{kind.__name__}"} for kind in (*KINDS.values(), Resend)]
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", "anyOf": kinds} | whole
+
+
+if __name__ == "__main__":
+    print(json.dumps(schema(), indent=1))

@@ -4,7 +4,7 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from panthoot_edge.audio.file import is_audio
+from panthoot_edge.audio.finding import is_audio
 from panthoot_edge.audio.pipe import PipeSource
 from panthoot_edge.audio.source import FileSource, Source
 from panthoot_edge.errors import PanthootError

@@ -59,6 +59,8 @@ class StationSettings(BrokerSettings, DetectSettings):
 
     @model_validator(mode="after")
     def _has_a_sound_schedule(self) -> Self:
+        if (self.latitude is None) != (self.longitude is None):
+            raise ValueError("latitude and longitude go together")
         self.listening_schedule()
         return self
 

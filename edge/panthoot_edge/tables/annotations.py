@@ -7,7 +7,8 @@ from dataclasses import dataclass, field, replace
 from itertools import accumulate
 from pathlib import Path, PureWindowsPath
 
-from panthoot_edge.audio.file import AudioFile, files_under, is_audio
+from panthoot_edge.audio.file import AudioFile
+from panthoot_edge.audio.finding import files_under, is_audio
 from panthoot_edge.errors import PanthootError
 from panthoot_edge.tables import audacity, raven
 from panthoot_edge.tables.boxes import Box, Selection

@@ -2,14 +2,14 @@
 
 import re
 from dataclasses import replace
+from itertools import dropwhile
 from pathlib import Path
 
 from panthoot_edge.tables.boxes import Box, Selection, band_of
 from panthoot_edge.tables.table import Numbers, Row, split_lines, tidy
 
-_FIRST_ROW = re.compile(
-    r'^[ "]*\d[\d.,]*[ "]*([\t;])[ "]*\d[\d.,]*[ "]*(\1|\r|$)|^[ "]*\d[\d.]*[ "]*,[ "]*\d[\d.]*[ "]*,', re.M
-)
+_TIME = r'[ "]*\d[\d.,]*(?:[eE][+-]?\d+)?[ "]*'
+_FIRST_ROW = re.compile(rf"^{_TIME}([\t;]){_TIME}(?:\1|\r|$)|^{_TIME},{_TIME},", re.MULTILINE)
 
 
 def selections(path: Path, text: str) -> list[Selection] | None:
@@ -17,12 +17,10 @@ def selections(path: Path, text: str) -> list[Selection] | None:
     first = _FIRST_ROW.search(text[:1000])
     if first is None:
         return None
-    title_lines = len(text[: first.start()].splitlines())
-    rows = [
-        Row(path, line, dict(zip(("a", "b", "c"), cells, strict=False)))
-        for line, cells in split_lines(path, text, first[1] or ",")
-        if line > title_lines
-    ]
+    lines = split_lines(path, text, first[1] or ",")
+    # A title or a header holds no time. A row that holds one and is wrong must not pass for either.
+    body = dropwhile(lambda line: not any(re.fullmatch(_TIME, cell) for cell in line[1][:2]), lines)
+    rows = [Row(path, line, dict(zip("abc", cells, strict=False))) for line, cells in body]
     numbers = Numbers([row[key] for row in rows for key in ("bc" if row["a"] == "\\" else "ab")])
     found: list[Selection] = []
     for row in rows:

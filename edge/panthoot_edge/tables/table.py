@@ -63,11 +63,15 @@ class Table:
         return Numbers([row[column] for row in self.rows for column in columns if column])
 
 
+def _plain(number: str) -> str:
+    return number if number.isascii() else unicodedata.normalize("NFKC", number).replace("\u2212", "-")
+
+
 class Numbers:
     """Reads one table's numbers. Whether `1,234` has decimals follows from how the others are written."""
 
     def __init__(self, cells: list[str]) -> None:
-        self._cells = cells
+        self._cells = list(map(_plain, cells))
 
     @cached_property
     def _mark(self) -> str:
@@ -78,7 +82,7 @@ class Numbers:
         return "." if any("." in cell for cell in marked) else ","
 
     def read(self, row: Row, column: str) -> float:
-        cell = row[column]
+        cell = _plain(row[column])
         if not (_NUMBER[self._mark].fullmatch(cell) and re.search(r"\d", cell.casefold().partition("e")[0])):
             mixed = any(pattern.fullmatch(cell) for pattern in _NUMBER.values()) and cell.strip("+-.,")
             raise row.error(

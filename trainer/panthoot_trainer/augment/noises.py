@@ -1,6 +1,7 @@
-"""Made-up noise, so that a model has heard hiss, rumble and rain even where its data has none."""
+"""Made-up sound, so that a model has heard hiss, rain and other animals even where its data has none."""
 
 import numpy as np
+from scipy.signal import fftconvolve
 
 from panthoot_edge.arrays import Floats
 
@@ -21,3 +22,27 @@ def coloured(rng: np.random.Generator, samples: int, rate: int) -> Floats:
     noise *= 10 ** (gusts_db / 20)
     scaled: Floats = (noise / noise.std()).astype(np.float32)
     return scaled
+
+
+def decoy(rng: np.random.Generator, rate: int, low_hz: float, high_hz: float) -> Floats:
+    """The song of an animal that does not exist: one or two kinds of note, repeated, somewhere in the band."""
+    low_hz, phrases = max(low_hz, high_hz / 30), []
+    centre_hz = low_hz * (high_hz / low_hz) ** rng.uniform(0.15, 0.85)
+    for _ in range(rng.integers(1, 3)):
+        note_s, octaves = 10 ** rng.uniform(-1.6, -0.3), rng.normal(0, rng.uniform(0.03, 0.35), rng.integers(2, 6))
+        notes = max(1, round(rng.uniform(0.4, 1.8) / (period_s := note_s * rng.uniform(1.05, 2.2))))
+        place = np.arange(round(notes * period_s * rate)) / rate
+        within = np.minimum(place % period_s / note_s, 1)
+        pitch = np.interp(within, np.linspace(0, 1, len(octaves)), octaves) + rng.normal(0, 0.3) * (
+            place / place[-1] - 0.5
+        )
+        pitch += rng.normal(0, 0.2) + rng.choice([0, 0, 0.06]) * np.sin(2 * np.pi * rng.uniform(30, 150) * place)
+        hz = centre_hz * 2**pitch
+        phase, fade = 2 * np.pi * np.cumsum(hz) / rate, rng.uniform(0.5, 5)
+        voice = sum(np.sin(k * phase) * (k * hz < 0.45 * rate) / k**fade for k in range(1, 5))
+        phrases.append(voice * np.sin(np.pi * within) * 10 ** (rng.normal(0, 0.5) * (place / place[-1] - 0.5)))
+    echo = rng.standard_normal(length := round(rng.uniform(0.05, 0.5) * rate)) * np.exp(-np.linspace(0, 6, length))
+    echo *= rng.uniform(0.1, 1.5) / np.linalg.norm(echo)
+    echo[0] = 1
+    song: Floats = fftconvolve(np.concatenate(phrases), echo).astype(np.float32)
+    return song

@@ -15,19 +15,23 @@ from panthoot_edge.arrays import Floats
 from panthoot_edge.features.frontend import FRAMES_PER_S, STEP_FRAMES, WINDOW_FRAMES, FrontEnd
 from panthoot_edge.labels import is_background
 from panthoot_trainer.augment.levels import band_power, noise_gain
-from panthoot_trainer.augment.noises import coloured
+from panthoot_trainer.augment.noises import coloured, decoy
 from panthoot_trainer.data.sampler import Sampler, Targets
 from panthoot_trainer.data.store import Stored
 from panthoot_trainer.settings import TrainSettings
 
-BODY_S = 4.0
+BODY_S = 4
+"""A scene's windows come from a stretch of at most this length..."""
 LEAD_S = 5
-P_AFTER_CALL = 0.4
-P_SPLICE = 0.3
-P_NOISE = 0.4
-P_SYNTHETIC = 0.3
-P_DUET = 0.25
+"""...and up to this much sound comes before them."""
+P_SPEED, P_SPLICE, P_NOISE, P_DUET = 0.7, 0.3, 0.4, 0.25
+"""The shares of scenes that change speed, that follow other sound, that get noise, and that get a second call."""
+P_AFTER_CALL, P_SYNTHETIC = 0.4, 0.3
+"""The share of that other sound which is any example, and of that noise which is made up."""
 DUET_DB = 8
+LITTLE_BACKGROUND_S = 1200
+"""Less background than this holds too few other animals, and a model would learn that any loud song is its target."""
+P_DECOY, DECOY_DB = 0.6, (-5, 20)
 SILENT_DB = 35
 """A window this far under its example's level holds nothing of it."""
 
@@ -53,6 +57,9 @@ class SceneMaker:
         rng, rate = np.random.default_rng(settings.seed), front.sample_rate
         made = [coloured(rng, 2 ** min(18, (8 * rate).bit_length()), rate) for _ in range(48)]
         self._made_noises = [(noise, band_power(noise, rate, front.low_hz, front.high_hz)) for noise in made]
+        scarce = 0 < sum(item.example.duration_s for item in backgrounds) < LITTLE_BACKGROUND_S
+        songs = [decoy(rng, rate, front.low_hz, front.high_hz) for _ in range(400 * scarce)]
+        self._decoys = [(song, band_power(song, rate, front.low_hz, front.high_hz)) for song in songs]
 
     def make(self, item: Stored, windows: int, rng: np.random.Generator) -> Scene:
         hop, (low, high) = self._front.hop, item.starts
@@ -67,7 +74,7 @@ class SceneMaker:
         origin = first if spliced else max(0, first - lead)
         samples = item.audio(origin * hop, (last - origin + WINDOW_FRAMES + STEP_FRAMES // 2) * hop + self._front.n_fft)
 
-        speed = 1 + self._settings.speed_change * rng.uniform(-1, 1) if rng.random() < 0.7 else 1
+        speed = 1 + self._settings.speed_change * rng.uniform(-1, 1) if rng.random() < P_SPEED else 1
         if speed != 1:
             samples = soxr.resample(samples, speed, 1, "QQ")
         middle = WINDOW_FRAMES // 2
@@ -77,6 +84,8 @@ class SceneMaker:
 
         if spliced:
             self._lead_in(scene, item, lead, rng)
+        if self._decoys and rng.random() < P_DECOY:
+            self._add_decoys(scene, item, rng)
         if self._has_duets and rng.random() < P_DUET:
             self._add_call(scene, item, rng)
         elif rng.random() < P_NOISE:
@@ -120,6 +129,17 @@ class SceneMaker:
         scene.samples += samples * noise_gain(item.power, other.power, rng.uniform(-DUET_DB, DUET_DB))
         either = np.maximum(scene.targets, heard)
         scene.targets = np.where((scene.targets == 1) | (heard == 1), np.float32(1), either)
+
+    def _add_decoys(self, scene: Scene, item: Stored, rng: np.random.Generator) -> None:
+        """Made-up songs: loud ones in background, and in a call fainter ones that leave it audible."""
+        louder_db = rng.uniform(*DECOY_DB) if is_background(item.example.label) else rng.uniform(-15, 0)
+        at = int(rng.integers(item.rate))
+        while at < len(scene.samples):
+            song, power = self._decoys[rng.integers(len(self._decoys))]
+            scene.samples[at : at + len(song)] += song[: len(scene.samples) - at] * noise_gain(
+                item.power, power, -louder_db
+            )
+            at += len(song) + int(rng.integers(2 * item.rate))
 
     def _noise(self, count: int, rng: np.random.Generator) -> tuple[Floats, float]:
         """Sound without any target in it, and its power."""

@@ -63,7 +63,7 @@ def condense(
     margin_s: Annotated[float, Option(min=0, max=60, metavar="SECONDS", help="Audio to keep on either side.")] = 1,
 ) -> None:
     """Keep only the stretches where something happens in a band, with a table that maps them back."""
-    from panthoot_edge.audio.file import find_audio
+    from panthoot_edge.audio.finding import find_audio
     from panthoot_trainer.tools.condense import condense_all
 
     chosen = options.train_settings(context, None).band

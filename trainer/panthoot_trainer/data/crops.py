@@ -17,6 +17,7 @@ PER_SCENE = 8
 """A scene is dearer than a window, so each gives several."""
 EQ_DB = 6
 P_FLAT = 0.2
+"""The share of scenes that lose their spectrum's shape, so that a network does not know a place by its insects."""
 
 
 class Crops:

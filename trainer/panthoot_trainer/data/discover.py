@@ -10,7 +10,8 @@ from pathlib import Path
 
 import numpy as np
 
-from panthoot_edge.audio.file import AudioFile, is_audio
+from panthoot_edge.audio.file import AudioFile
+from panthoot_edge.audio.finding import is_audio
 from panthoot_edge.audio.metadata import date_in_name
 from panthoot_edge.errors import PanthootError, nearest
 from panthoot_edge.features.frontend import STEP_S, WINDOW_S

@@ -9,7 +9,8 @@ import numpy as np
 
 from panthoot_edge.archive.executors import cores
 from panthoot_edge.arrays import Floats
-from panthoot_edge.audio.file import AudioFile, find_audio
+from panthoot_edge.audio.file import AudioFile
+from panthoot_edge.audio.finding import find_audio
 from panthoot_edge.detect.model import Model
 from panthoot_edge.errors import PanthootError
 from panthoot_edge.labels import BACKGROUND, is_background

@@ -8,7 +8,8 @@ import soxr
 
 from panthoot_edge.arrays import Floats
 from panthoot_edge.audio.excerpt import loudest_channel
-from panthoot_edge.audio.file import AudioFile, find_audio
+from panthoot_edge.audio.file import AudioFile
+from panthoot_edge.audio.finding import find_audio
 from panthoot_edge.features.boxes import BoxFormat, Spectrogram, View
 from panthoot_edge.features.frontend import FrontEnd
 from panthoot_edge.labels import is_background
@@ -108,10 +109,14 @@ class Copier:
         extent = clean.extent(box.start_s, box.end_s, box.low_hz, box.high_hz)
         if box.high_hz is None:
             extent = estimate_box(clean, box.start_s, box.end_s)
+        # Changes are shares of the box, and a `mel` image shows the whole band. A clip's call fills a part of it.
+        rows = np.interp(extent[2:], clean.rows_hz, np.linspace(0, 1, len(clean.rows_hz)))
+        height = 1 if self.format.style == "paper" else min(float(rows[1] - rows[0]), 1 / 3)
         yield clean.window(extent)
         for change in changes:
             if change in GEOMETRY:
-                yield clean.window(extent, view_for(change, rng))
+                view = view_for(change, rng)
+                yield clean.window(extent, view._replace(bottom=view.bottom * height, top=1 + (view.top - 1) * height))
             elif change == "estimated":
                 yield clean.window(
                     estimate_box(clean, box.start_s - rng.uniform(0, 0.5), box.end_s + rng.uniform(0, 1))

@@ -32,7 +32,7 @@ log = logging.getLogger(__name__)
 ROWS_A_CLASS, MOST_ROWS = 300, 20_000
 """Large classes get fewer copies of each example: they need them less, and time and memory stay bounded."""
 EXEMPLAR_VALUES = 4_000_000
-STRANGE_SHARE = 0.03
+STRANGE_SHARE = 0.02
 """About this share of a model's own kinds of call will be reported as unknown."""
 CHECKED_WINDOWS = 48
 
@@ -140,6 +140,9 @@ def _exemplars(items: Sequence[Embedded], classes: int) -> tuple[Tensor, float]:
         taken[label := items[index].example.label] += 1
         if taken[label] <= each:
             kept.append(index)
-    likeness = directions @ directions[kept].T
-    likeness[kept, range(len(kept))] = -1
-    return directions[kept], round(float(likeness.amax(dim=1).quantile(STRANGE_SHARE)) - 0.02, 4)
+    exemplars, nearest = directions[kept], []
+    for index, item in enumerate(items):
+        likeness = functional.normalize(torch.from_numpy(item.features)) @ exemplars.T
+        likeness[:, torch.tensor(kept) == index] = -1
+        nearest.append(likeness.amax(dim=1))
+    return exemplars, round(float(torch.cat(nearest).quantile(STRANGE_SHARE)), 4)

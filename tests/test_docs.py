@@ -1,0 +1,155 @@
+"""The manual is held to the code: its commands are run, and its lists are complete."""
+
+import json
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import jsonschema
+import pytest
+
+from panthoot_edge.archive.settings import ScanSettings
+from panthoot_edge.cli.main import commands
+from panthoot_edge.detect.model import STARTER
+from panthoot_edge.report import messages
+from panthoot_edge.station.settings import StationSettings
+from panthoot_export.settings import ExportSettings
+from panthoot_hub.settings import HubSettings, WebSettings
+from panthoot_hub.web.app import build_app
+from panthoot_trainer.settings import TrainSettings
+from tests.support import sounds
+from tests.support.fleet import start_provisioned
+from tests.support.hub import Site
+from tests.support.processes import until
+from tests.support.stations import FOREST, RATE, SCENE, lasting
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+SCHEMA = json.loads((ROOT / "docs/messages.schema.json").read_text())
+
+
+def text_of(name):
+    return (ROOT / "docs" / name).read_text()
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
+
+
+def commands_in(page):
+    """Those that are Panthoot's. CI runs the lines with make and pip, and `scripts/check-install` the installer."""
+    lines = [line for block in blocks(page, "sh") for line in block.replace("\\\n", " ").splitlines()]
+    return [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("panthoot ")]
+
+
+@pytest.fixture
+def desk(tmp_path, monkeypatch):
+    """The files that the manual speaks of, in an empty folder, and settings that make training brief."""
+    for number, site in enumerate(["ridge"] * 4 + ["river"] * 2):
+        path = sounds.annotated(
+            tmp_path / f"recordings/{site}_2027010{number + 1}_060000.wav",
+            20,
+            [("hoot", 3, 5), ("whistle", 12, 14)],
+            number,
+        )
+        table = path.with_suffix(".Table.1.selections.txt")
+        table.write_text(table.read_text().replace("hoot", "gibbon").replace("whistle", "argus"))
+    for name in ("site-audio/a.wav", "noise/rain/a.wav", "unlabelled/a.wav"):
+        sounds.write(tmp_path / name, sounds.noise(20))
+    for name in ("archive/ridge_20270101_060000.wav", "dawn.wav"):
+        sounds.write(tmp_path / name, SCENE, RATE)
+    for name, value in {
+        "EPOCHS": 1,
+        "CROPS_PER_EPOCH": 4096,
+        "COPIES": 1,
+        "SVM_WINDOWS": 100,
+        "PORT": 0,
+        "TRUST_CLOCK": 1,
+    }.items():
+        monkeypatch.setenv(f"PANTHOOT_{name}", str(value))
+    return tmp_path
+
+
+@pytest.mark.parametrize("page_file", [page for page in PAGES[1:] if commands_in(page)], ids=lambda page: page.name)
+def test_the_commands_of_a_page_run_in_order(
+    page_file, desk, cli, start, stopped_broker, subscribe, microphone, monkeypatch
+):
+    if page_file.name != "train.md":
+        shutil.copy(STARTER, "gibbon.onnx")
+    (desk / "stations.csv").write_text("".join(blocks(page_file, "csv")))
+    if page_file.name != "fleet.md":
+        monkeypatch.setenv("PANTHOOT_BROKER", stopped_broker.start().url)
+    microphone.plug_in().play(sounds.write(desk / "forest.wav", lasting(FOREST, 120), RATE))
+    for name, value in microphone.env.items() if page_file.name in ("station.md", "fleet.md") else ():
+        monkeypatch.setenv(name, value)
+    servers, site = [], None
+    for words in commands_in(page_file):
+        words = [word.replace("broker.example.org", f"127.0.0.1:{stopped_broker.port}") for word in words]
+        words, target = (words[:-2], words[-1]) if ">" in words else (words, None)
+        if words[0] in ("listen", "watch", "hub", "review") and "dawn.wav" not in words:
+            servers.append(server := start(*words))
+            until(lambda server=server: re.search("listening to|connected to|the page is", server.err))
+            site = Site(server).connected() if words[0] == "hub" else site
+        elif words[0] in ("devices", "doctor"):  # PortAudio finds the microphone only in a new process
+            assert (own := start(*words)).wait() == 0, own.out
+        elif words[0] != "demo":  # it has tests of its own
+            output = cli(*words).out
+            (desk / (target or "unused")).write_text(output)
+            if words[0] == "provision" and not stopped_broker.process:
+                start_provisioned(stopped_broker, desk / "fleet")
+    if site:
+        assert until(lambda: site.events() or site.get("stations")["stations"])
+    assert [server.stop() for server in servers] == [0] * len(servers)
+
+
+def test_from_raven_tables_to_an_alert_on_the_hubs_page(desk, cli, start, broker, page, monkeypatch):
+    """The README's path, with a recording in place of the microphone."""
+    monkeypatch.setenv("PANTHOOT_BROKER", broker.url)
+    for words in commands_in(ROOT / "README.md"):
+        if words[0] == "hub":
+            page.goto(Site(start(*words)).connected().url)
+        else:
+            cli(*words, *(["--input", "recordings/river_20270106_060000.wav"] if words[0] == "listen" else []))
+    page.locator("#events button", has_text="gibbon").wait_for(timeout=20_000)
+    assert page.locator("#events .label").all_inner_texts() == ["argus", "gibbon"]
+
+
+def test_the_python_examples_run(desk):
+    code = "\n".join(blocks(ROOT / "docs/python.md", "python"))
+    assert "gibbon" in subprocess.check_output([sys.executable, "-c", code], text=True)
+
+
+def test_every_command_setting_and_address_is_documented():
+    assert [name for name in commands() if f"`panthoot {name}" not in text_of("commands.md")] == []
+    names = {
+        name
+        for kind in (StationSettings, ScanSettings, TrainSettings, ExportSettings, HubSettings)
+        for name in kind.model_fields
+    }
+    assert [name for name in names if f"`{name}`" not in text_of("settings.md")] == []
+    assert [
+        path
+        for path in build_app(None, WebSettings(), None).openapi()["paths"]
+        if f"{path}`" not in text_of("hub-api.md")
+    ] == []
+    fields = {name for kind in messages.KINDS.values() for name in kind.model_fields}
+    assert [name for name in fields if f"`{name}`" not in text_of("messages.md")] == []
+
+
+def test_the_schema_is_the_codes_and_holds_for_real_and_documented_messages(cli, broker, inbox, scene):
+    assert messages.schema() == SCHEMA
+    cli("listen", "starter", "--input", scene, "--broker", broker.url)
+    until(lambda: b"offline" in inbox.payloads("status"))
+    examples = {"Detection": list(map(json.loads, blocks(ROOT / "docs/messages.md", "json")))}
+    for kind in ("Detection", "Effort", "Health"):
+        for message in until(lambda kind=kind: inbox.json(kind.lower())) + examples.get(kind, []):
+            jsonschema.validate(message, SCHEMA | {"anyOf": [{"$ref": f"#/$defs/{kind}"}]})
+
+
+@pytest.mark.parametrize("page_file", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page_file):
+    targets = re.findall(r"\]\((?!http)([^)#]+)", page_file.read_text())
+    assert [target for target in targets if not (page_file.parent / target).exists()] == []
