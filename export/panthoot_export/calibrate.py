@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
-from scipy.special import expit
+from scipy.special import expit, logit
 
 from panthoot_edge.detect.card import Rule
 from panthoot_edge.detect.events import events_in
@@ -19,7 +19,10 @@ Scores = list[float]
 
 AVERAGES_S = (0.25, 0.5, 0.75, 1, 1.5, 2, 2.5, 3, 4)
 LOG_ODDS_STEP = 0.25
-THRESHOLDS = expit(np.arange(-4, 7, LOG_ODDS_STEP)).round(3).tolist()
+LOG_ODDS = np.arange(-4, 7, LOG_ODDS_STEP)
+THRESHOLDS = expit(LOG_ODDS).round(3).tolist()
+USUAL_THRESHOLD = 0.78
+"""A handful of validation calls cannot justify a threshold far from this."""
 SENSIBLE = (0.15, 0.96)
 """Thresholds outside this range only serve as neighbours: there, another site's scores would shift the most."""
 # What is minimised: the share of calls missed, plus these.
@@ -52,6 +55,7 @@ def choose_rule(evidence: Evidence, call_s: float) -> Rule:
     for average_s in (length_s for length_s in AVERAGES_S if length_s <= max(call_s, STEP_S)):
         rules = [start.model_copy(update={"average_s": average_s, "threshold": t}) for t in THRESHOLDS]
         costs = gaussian_filter1d([_cost(evidence, rule) for rule in rules], SMOOTHING / LOG_ODDS_STEP, mode="nearest")
+        costs += np.square((LOG_ODDS - logit(USUAL_THRESHOLD)) / (len(evidence.calls) + 1))
         costs[[not SENSIBLE[0] <= rule.threshold <= SENSIBLE[1] for rule in rules]] = np.inf
         # Where a range of thresholds does equally well, the one in its middle is the safest.
         equal = np.flatnonzero(costs <= costs.min() + 0.002)

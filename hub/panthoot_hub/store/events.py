@@ -5,7 +5,7 @@ import sqlite3
 from collections.abc import Iterator
 from typing import Any, Literal
 
-from pydantic import AwareDatetime, Field
+from pydantic import AwareDatetime, ConfigDict, Field
 
 from panthoot_edge.labels import is_background
 from panthoot_edge.report.messages import Detection, Effort
@@ -15,6 +15,8 @@ HOUR_S = 3600
 
 
 class Filter(Record):
+    model_config = ConfigDict(defer_build=False)  # FastAPI reads it at once
+
     station: str | None = None
     label: str | None = None
     since: AwareDatetime | None = None

@@ -13,6 +13,7 @@ from typing import Annotated, Any
 from fastapi import Depends, FastAPI, HTTPException, Query, Request, Response
 from fastapi.responses import JSONResponse, StreamingResponse
 from fastapi.staticfiles import StaticFiles
+from pydantic import BaseModel
 
 from panthoot_edge import __version__
 from panthoot_edge.audio.excerpt import flac_of, spectrogram_png
@@ -22,7 +23,6 @@ from panthoot_edge.labels import BACKGROUND, is_background
 from panthoot_edge.report import occupancy
 from panthoot_edge.report.messages import Name
 from panthoot_edge.report.rows import write_rows
-from panthoot_edge.settings import Record
 from panthoot_edge.tables.table import tidy
 from panthoot_hub import excerpts, sampling
 from panthoot_hub.places import Place
@@ -36,7 +36,7 @@ STATION_COLUMNS = ("start", "end", "station", "label", "score", "verdict", "sono
 SCAN_COLUMNS = ("file", "label", "start_s", "end_s", "score", "verdict", "start")
 
 
-class Verdict(Record):
+class Verdict(BaseModel):
     verdict: Name | None
     """The label that was heard: the event's own to confirm it, `background` to reject it, null to take it back."""
 

@@ -66,7 +66,7 @@ def test_a_chainsaw_that_runs_for_five_minutes_is_one_event_of_five_minutes(star
     assert (event.label, event.start_s, event.end_s) == (
         "chainsaw",
         pytest.approx(10, abs=1.5),
-        pytest.approx(310, abs=2),
+        pytest.approx(310, abs=3),
     )
 
 

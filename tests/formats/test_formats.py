@@ -1,0 +1,68 @@
+"""What version 1 of each format looked like. These samples never change: every later release must open them whole."""
+
+import json
+import shutil
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from panthoot_edge import load_model, scan
+from panthoot_edge.report.journal import Journal
+from panthoot_edge.report.storage import Storage
+from panthoot_edge.station.records import recorded_events
+from panthoot_edge.station.standing_orders import OrderBook
+from panthoot_hub.store import events, summaries
+from panthoot_hub.store.database import Store
+from panthoot_trainer.models.networks import build_network
+from panthoot_trainer.run import RunFolder
+
+HERE = Path(__file__).parent
+
+
+def restored(sample, path):
+    with closing(sqlite3.connect(path)) as database:
+        database.executescript((HERE / sample).read_text())
+
+
+def test_a_model_file_scores_as_it_did(scene):
+    found = [
+        [event.label, event.start_s, event.end_s, pytest.approx(event.score, abs=0.01)]
+        for event in scan(load_model(HERE / "model-1.onnx"), scene)
+    ]
+    assert found == json.loads((HERE / "model-1.events.json").read_text())
+
+
+def test_a_run_still_fits_its_network(tmp_path):
+    shutil.copy(HERE / "run-1.json", tmp_path / "run.json")
+    record = RunFolder(tmp_path).read()
+    weights = build_network(record.kind, record.front_end, len(record.labels), 0).state_dict()
+    assert {name: list(value.shape) for name, value in weights.items()} == json.loads(
+        (HERE / "run-1.weights.json").read_text()
+    )
+
+
+def test_a_journal_keeps_its_events_and_its_outbox(tmp_path):
+    restored("journal-1.sql", tmp_path / "journal.sqlite")
+    journal = Journal(Storage(tmp_path, "pi"))
+    assert (journal.depth, len(journal.end_interrupted()), journal.counts().seq) == (2, 1, 4)
+    assert [event["label"] for event in recorded_events(tmp_path / "journal.sqlite")] == ["gibbon", "chainsaw"]
+
+
+def test_a_hub_store_keeps_its_events_verdicts_and_effort(tmp_path):
+    restored("hub-1.sql", tmp_path / "hub.sqlite")
+    with Store(tmp_path).reading() as database:
+        assert [(row["id"], row["verdict"]) for row in events.select_events(database, events.Filter())] == [
+            ("s-1", "gibbon")
+        ]
+        assert [list(row.values()) for row in summaries.occupancy(database).rows()] == [
+            ["ridge", "2027-01-02", "gibbon", 1, 1, 1, 0]
+        ]
+
+
+def test_a_stations_orders_still_bar_a_replay(tmp_path):
+    shutil.copy(HERE / "orders-1.json", tmp_path / "orders.json")
+    book = OrderBook(tmp_path)
+    assert (book.is_new("threshold gibbon", 7), book.is_new("threshold gibbon", 8)) == (False, True)
+    assert book.standing.chosen.thresholds == {"gibbon": 0.6}
