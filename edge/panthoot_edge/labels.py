@@ -1,7 +1,9 @@
-"""The two labels that mean something to Panthoot."""
+"""What Panthoot knows about labels: two that mean something to it, and how long any may be."""
 
 BACKGROUND = "background"
 UNSURE = "?"
+LONGEST = 300
+"""In characters, for a label and for any other name in a message."""
 
 
 def is_background(label: str) -> bool:

@@ -171,3 +171,15 @@ def test_synthesizing_mixes_at_the_stated_ratios_and_treats_backgrounds_alike(cl
         snr_db = 10 * np.log10(band_power(samples, 8000, 100, 900) / band_power(samples, 8000, 900, 3000))
         assert snr_db == pytest.approx(float(path.stem.partition("snr")[2]), abs=0.2)
         assert -6 + 6 * place <= snr_db <= 6 * place
+
+
+def test_notes_and_logs_beside_class_folders_change_nothing(tmp_path):
+    data = sounds.class_folders(tmp_path / "data", ["background", "hoot"], 2)
+    for name, content in {
+        "README.txt": b"Gain\n1\t2\tlow\nsee the log\t3",
+        "log.csv": b"1,2,3\n",
+        "CONFIG.TXT": bytes(9),
+    }.items():
+        (data / name).write_bytes(content)
+    dataset = load(data)
+    assert (counts_of(dataset.examples), dataset.unreadable) == ({"background": 2, "hoot": 2}, [])

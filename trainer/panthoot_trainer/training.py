@@ -14,7 +14,7 @@ from pydantic import JsonValue
 
 from panthoot_edge import __version__
 from panthoot_edge.errors import PanthootError
-from panthoot_edge.labels import is_background
+from panthoot_edge.labels import LONGEST, is_background
 from panthoot_trainer.data.band import choose_front_end
 from panthoot_trainer.data.discover import load_dataset
 from panthoot_trainer.data.examples import Dataset, Example, counts_of, labels_of, usual_clip_s
@@ -101,6 +101,8 @@ def _trainable(dataset: Dataset, settings: TrainSettings) -> list[Example]:
     labels = labels_of(examples)
     if not labels:
         raise PanthootError("--hold-out leaves nothing to train on")
+    if len(longest := max(labels, key=len)) > LONGEST:
+        raise PanthootError(f"the label {longest:.40}... is over {LONGEST} characters; is --label-column right?")
     lacks_background = settings.model != "sonotype" and not is_background(labels[0])
     if dataset.annotated and lacks_background:
         raise PanthootError(

@@ -1,5 +1,6 @@
 """Finds the command that was asked for, runs it, and turns its failure into one line."""
 
+import io
 import os
 import sys
 from importlib import import_module
@@ -52,6 +53,8 @@ def build(only: str | None = None) -> typer.Typer:
 def main() -> NoReturn:
     # Our matrices are small, and idle BLAS threads spin. This must come before NumPy is imported.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if isinstance(sys.stdout, io.TextIOWrapper):  # results hold labels and file names in any script
+        sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
     sys.exit(run(sys.argv[1:]))
 
 

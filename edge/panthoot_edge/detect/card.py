@@ -1,12 +1,12 @@
 """What a model file says about itself."""
 
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, JsonValue, model_validator
 
 from panthoot_edge.features.boxes import BoxFormat
 from panthoot_edge.features.frontend import STEP_S, FrontEnd
-from panthoot_edge.labels import is_background
+from panthoot_edge.labels import LONGEST, is_background
 from panthoot_edge.settings import Record
 
 METADATA_KEY = "panthoot"
@@ -65,7 +65,7 @@ class SonotypeCard(Record):
 class ModelCard(Record):
     format: int = FORMAT
     kind: Kind
-    labels: tuple[str, ...] = Field(min_length=2)
+    labels: tuple[Annotated[str, Field(min_length=1, max_length=LONGEST)], ...] = Field(min_length=2)
     activation: Activation
     precision: Precision
     front_end: FrontEnd

@@ -8,6 +8,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 from pydantic import AfterValidator, AwareDatetime, ConfigDict, Field, PlainSerializer, ValidationError, model_validator
 from pydantic.json_schema import models_json_schema
 
+from panthoot_edge.labels import LONGEST
 from panthoot_edge.report.text import iso
 from panthoot_edge.settings import Record, first_problem
 
@@ -36,7 +37,7 @@ Time = Annotated[
     AfterValidator(_plausible),
     PlainSerializer(lambda time: iso(time.timestamp()), str, when_used="json"),
 ]
-Name = Annotated[str, Field(min_length=1, max_length=300)]
+Name = Annotated[str, Field(min_length=1, max_length=LONGEST)]
 Count = Annotated[int, Field(ge=0, lt=2**53)]
 
 

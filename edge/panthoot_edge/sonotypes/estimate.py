@@ -6,6 +6,7 @@ from panthoot_edge.features.boxes import Extent, Spectrogram
 
 RISE_DB = 4
 """Smoothed noise seldom stands this far over its usual level."""
+NEIGHBOURS = 8
 FAINT_SHARE = 0.15
 GAP_SHARE = 0.06
 """A gap in frequency as wide as this share of the band parts two sounds."""
@@ -25,7 +26,11 @@ def estimate_box(
         return whole
     frames = max(1, round(2 * spectrogram.format.frame / spectrogram.format.hop))
     levels = 10 * np.log10(_smoothed(_smoothed(spectrogram.energies, frames).T, 3).T + 1e-12)
-    excess = np.square((levels - np.quantile(levels, 0.3, axis=0) - RISE_DB).clip(0))[inside] * heard
+    usual = np.quantile(levels, 0.3, axis=0)
+    if inside.mean() > 0.9:  # with no sound from before or after, a steady tone shows only against its neighbours
+        neighbours = np.lib.stride_tricks.sliding_window_view(np.pad(usual, NEIGHBOURS, "edge"), 2 * NEIGHBOURS + 1)
+        usual = np.minimum(usual, np.median(neighbours, axis=1))
+    excess = np.square((levels - usual - RISE_DB).clip(0))[inside] * heard
 
     by_row = excess.sum(axis=0)
     if not by_row.any():

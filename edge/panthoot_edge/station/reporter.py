@@ -7,6 +7,7 @@ from typing import Any
 
 from panthoot_edge.audio.source import Opened
 from panthoot_edge.detect.events import Event
+from panthoot_edge.labels import LONGEST
 from panthoot_edge.report.journal import Journal
 from panthoot_edge.report.messages import Detection
 from panthoot_edge.report.text import iso, printable
@@ -54,7 +55,7 @@ class Reporter:
                 fields |= {"start": first.start, "alert": first.alert}
         if source.is_file:
             ended_s = None if event.end_s is None else round(event.end_s, 3)
-            fields |= {"source": printable(source.name), "offset_s": event.start_s}
+            fields |= {"source": printable(source.name)[:LONGEST], "offset_s": event.start_s}
             fields |= {"alert_s": round(event.alert_s, 3), "end_s": ended_s}
         return Detection(
             station=self._station,

@@ -8,7 +8,7 @@ from itertools import accumulate
 from pathlib import Path, PureWindowsPath
 
 from panthoot_edge.audio.file import AudioFile
-from panthoot_edge.audio.finding import files_under, is_audio
+from panthoot_edge.audio.finding import files_under, is_audio, is_hidden
 from panthoot_edge.errors import PanthootError
 from panthoot_edge.tables import audacity, raven
 from panthoot_edge.tables.boxes import Box, Selection
@@ -16,6 +16,7 @@ from panthoot_edge.tables.table import table_text, tidy
 
 TABLE_SUFFIXES = (".txt", ".csv", ".tsv")
 _TABLE_WORD = re.compile(r"[_ -](labels?|annotations?|selections?|raven|audacity)$")
+_RAVEN_WORDS = re.compile(r"begin.?time", re.IGNORECASE)
 _OVERHANG_S = 0.1  # rounding, and lossy copies whose length differs a little
 
 
@@ -38,7 +39,7 @@ def read_selections(path: Path, label_column: str | None = None, *, need_labels:
 
 def find_annotations(data: Path, label_column: str | None = None, *, need_labels: bool = True) -> Annotations:
     """The annotations of a folder, of one table, or of one recording."""
-    files = files_under(data if data.is_dir() else data.parent)
+    files = files_under(data) if data.is_dir() else _around(data)
     recordings = _Recordings(file for file in files if is_audio(file))
     tables = [file for file in files if file.suffix.lower() in TABLE_SUFFIXES]
     if not data.is_dir():
@@ -46,17 +47,9 @@ def find_annotations(data: Path, label_column: str | None = None, *, need_labels
 
     found, boxes = Annotations(), defaultdict[Path, dict[Box, None]](dict)
     for table in tables:
-        selections, own = read_selections(table, label_column, need_labels=need_labels), recordings.beside(table)
-        if selections is None:
-            if own is not None and table.suffix.lower() == ".txt" and table_text(table).strip():
-                raise PanthootError(f"{table} is named after {own.name} but is neither a Raven nor an Audacity table")
+        own = recordings.beside(table)
+        if (selections := _selections_of(table, own, label_column, need_labels)) is None:
             continue
-        if (
-            own is None
-            and table.suffix.lower() != ".txt"
-            and not any("selection" in s.row.cells or s.file for s in selections)
-        ):
-            continue  # any table of numbers looks like a label track
         if not selections and own:
             boxes[own] |= {}
         by_file = defaultdict[Path, list[Selection]](list)
@@ -74,6 +67,29 @@ def find_annotations(data: Path, label_column: str | None = None, *, need_labels
     found.boxes = {path: sorted(boxes[path], key=lambda box: (box.start_s, box.end_s)) for path in sorted(boxes)}
     found.without_table = [path for path in recordings.paths if path not in boxes] if data.is_dir() else []
     return found
+
+
+def _around(file: Path) -> list[Path]:
+    """The files beside a table or a recording, or if no recording is among them, those below as well."""
+    beside = sorted(path for path in file.parent.iterdir() if path.is_file() and not is_hidden(path.name))
+    return beside if any(map(is_audio, beside)) else files_under(file.parent)
+
+
+def _selections_of(
+    table: Path, own: Path | None, label_column: str | None, need_labels: bool
+) -> list[Selection] | None:
+    """None for notes, logs and manifests. What is named after a recording must be a table."""
+    if own is None:
+        try:
+            text = table_text(table)
+            if not _RAVEN_WORDS.search(text, endpos=10_000):  # any table of numbers looks like a label track
+                return audacity.selections(table, text) if table.suffix.lower() == ".txt" else None
+        except PanthootError:
+            return None
+    selections = read_selections(table, label_column, need_labels=need_labels)
+    if selections is None and own and table.suffix.lower() == ".txt" and table_text(table).strip():
+        raise PanthootError(f"{table} is named after {own.name} but is neither a Raven nor an Audacity table")
+    return selections
 
 
 class _Recordings:

@@ -41,8 +41,13 @@ def decoy(rng: np.random.Generator, rate: int, low_hz: float, high_hz: float) ->
         phase, fade = 2 * np.pi * np.cumsum(hz) / rate, rng.uniform(0.5, 5)
         voice = sum(np.sin(k * phase) * (k * hz < 0.45 * rate) / k**fade for k in range(1, 5))
         phrases.append(voice * np.sin(np.pi * within) * 10 ** (rng.normal(0, 0.5) * (place / place[-1] - 0.5)))
+    return echoing(np.concatenate(phrases), rng, rate)
+
+
+def echoing(samples: np.ndarray, rng: np.random.Generator, rate: int) -> Floats:
+    """As from further off among trees, and about as loud."""
     echo = rng.standard_normal(length := round(rng.uniform(0.05, 0.5) * rate)) * np.exp(-np.linspace(0, 6, length))
     echo *= rng.uniform(0.1, 1.5) / np.linalg.norm(echo)
     echo[0] = 1
-    song: Floats = fftconvolve(np.concatenate(phrases), echo).astype(np.float32)
-    return song
+    heard: Floats = fftconvolve(samples.astype(np.float32), (echo / np.linalg.norm(echo)).astype(np.float32))
+    return heard

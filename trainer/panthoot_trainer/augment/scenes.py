@@ -15,7 +15,7 @@ from panthoot_edge.arrays import Floats
 from panthoot_edge.features.frontend import FRAMES_PER_S, STEP_FRAMES, WINDOW_FRAMES, FrontEnd
 from panthoot_edge.labels import is_background
 from panthoot_trainer.augment.levels import band_power, noise_gain
-from panthoot_trainer.augment.noises import coloured, decoy
+from panthoot_trainer.augment.noises import coloured, decoy, echoing
 from panthoot_trainer.data.sampler import Sampler, Targets
 from panthoot_trainer.data.store import Stored
 from panthoot_trainer.settings import TrainSettings
@@ -32,6 +32,8 @@ DUET_DB = 8
 LITTLE_BACKGROUND_S = 1200
 """Less background than this holds too few other animals, and a model would learn that any loud song is its target."""
 P_DECOY, DECOY_DB = 0.6, (-5, 20)
+P_DISTANT, DISTANT_SNR_DB = 0.4, (-8, 4)
+"""So little data also holds too few distant calls, and the decoys would teach it to want only clear ones."""
 SILENT_DB = 35
 """A window this far under its example's level holds nothing of it."""
 
@@ -86,6 +88,8 @@ class SceneMaker:
             self._lead_in(scene, item, lead, rng)
         if self._decoys and rng.random() < P_DECOY:
             self._add_decoys(scene, item, rng)
+        if self._decoys and rng.random() < P_DISTANT:
+            self._move_away(scene, item, rng)
         if self._has_duets and rng.random() < P_DUET:
             self._add_call(scene, item, rng)
         elif rng.random() < P_NOISE:
@@ -140,6 +144,11 @@ class SceneMaker:
                 item.power, power, -louder_db
             )
             at += len(song) + int(rng.integers(2 * item.rate))
+
+    def _move_away(self, scene: Scene, item: Stored, rng: np.random.Generator) -> None:
+        noise, power = self._noise(len(scene.samples), rng)
+        gain = noise_gain(item.power, power, rng.uniform(*DISTANT_SNR_DB))
+        scene.samples = echoing(scene.samples, rng, item.rate)[: len(noise)] + noise * gain
 
     def _noise(self, count: int, rng: np.random.Generator) -> tuple[Floats, float]:
         """Sound without any target in it, and its power."""
