@@ -121,5 +121,5 @@ def write_study(rows: list[dict[str, Any]], out: Path) -> Iterator[Path]:
         )
         axes.set_xticks(sizes, [f"{size:.0f}" for size in sizes])
         axes.minorticks_off()
-        axes.legend(loc="lower right", ncols=2)
+        axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3, frameon=False)
     yield out / "study.png"
