@@ -78,12 +78,12 @@ def _entry(table: Table, row: Row, default_model: str | None, loaded: dict[str, 
     written = [
         part.strip().replace("\\", "/") for part in re.split("[,;]", row["model"] or row["models"]) if part.strip()
     ]
-    paths = ["starter" if own.lower() == "starter" else str(table.path.parent / own) for own in written] or [
-        default_model
-    ]
-    if paths == [None]:
-        raise row.error("no model: add a 'model' column, or give --model")
-    models = [loaded.get(path) or loaded.setdefault(path, load_model(path)) for path in map(str, paths)]
+    paths = ["starter" if own.lower() == "starter" else str(table.path.parent / own) for own in written]
+    if not paths:
+        if default_model is None:
+            raise row.error("no model: add a 'model' column, or give --model")
+        paths = [default_model]
+    models = [loaded.get(path) or loaded.setdefault(path, load_model(path)) for path in paths]
 
     numeric = [key for key, own in SETTINGS.items() if "float" in str(StationSettings.model_fields[own].annotation)]
     numbers = table.numbers(*(numeric := [key for key in numeric if key != "thresholds"]))

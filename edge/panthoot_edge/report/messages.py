@@ -5,7 +5,16 @@ import re
 from datetime import datetime
 from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import AfterValidator, AwareDatetime, ConfigDict, Field, PlainSerializer, ValidationError, model_validator
+from pydantic import (
+    AfterValidator,
+    AwareDatetime,
+    BaseModel,
+    ConfigDict,
+    Field,
+    PlainSerializer,
+    ValidationError,
+    model_validator,
+)
 from pydantic.json_schema import models_json_schema
 
 from panthoot_edge.labels import LONGEST
@@ -205,17 +214,16 @@ def parse(on_topic: str, payload: bytes) -> Message:
 
 def schema() -> dict[str, Any]:
     """`python -m panthoot_edge.report.messages > docs/messages.schema.json` writes it."""
-    _, whole = models_json_schema(
-        [(kind, "validation") for kind in (*KINDS.values(), Resend)], title="Panthoot messages"
-    )
+    kinds: list[type[BaseModel]] = [*KINDS.values(), Resend]
+    _, whole = models_json_schema([(kind, "validation") for kind in kinds], title="Panthoot messages")
     for own in whole["$defs"].values():
         numbered = {"v", "stream", "seq", "id"}.intersection(own["properties"])
         own["required"] = sorted({*own["required"], *numbered})
         for name, field in own["properties"].items():
             for noise in ("title", *["default"] * (name in numbered)):
                 field.pop(noise, None)
-    kinds = [{"$ref": f"#/$defs/{kind.__name__}"} for kind in (*KINDS.values(), Resend)]
-    return {"$schema": "https://json-schema.org/draft/2020-12/schema", "anyOf": kinds} | whole
+    any_kind = [{"$ref": f"#/$defs/{kind.__name__}"} for kind in kinds]
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", "anyOf": any_kind} | whole
 
 
 if __name__ == "__main__":
