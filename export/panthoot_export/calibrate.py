@@ -52,7 +52,8 @@ def choose_rule(evidence: Evidence, call_s: float) -> Rule:
     if not evidence.calls or not evidence.others:
         return start
     best: list[tuple[float, float, Rule]] = []
-    for average_s in (length_s for length_s in AVERAGES_S if length_s <= max(call_s, STEP_S)):
+    # An average over more than half of the usual call would lose the shorter ones.
+    for average_s in (length_s for length_s in AVERAGES_S if length_s <= max(call_s / 2, STEP_S)):
         rules = [start.model_copy(update={"average_s": average_s, "threshold": t}) for t in THRESHOLDS]
         costs = gaussian_filter1d([_cost(evidence, rule) for rule in rules], SMOOTHING / LOG_ODDS_STEP, mode="nearest")
         costs += np.square((LOG_ODDS - logit(USUAL_THRESHOLD)) / (len(evidence.calls) + 1))

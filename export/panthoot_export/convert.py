@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+import numpy as np
 import onnx
 import torch
 from onnxruntime.quantization import CalibrationDataReader, QuantFormat, QuantType, quant_pre_process, quantize_static
@@ -50,7 +51,10 @@ def quantise(graph: onnx.ModelProto, windows: Floats, only: list[str] | None = N
         plain, prepared, quantised = (Path(folder, f"{name}.onnx") for name in ("plain", "prepared", "int8"))
         onnx.save(graph, plain)
         quant_pre_process(plain, prepared, skip_symbolic_shape=True)
-        nodes = onnx.load(prepared).graph.node
+        graph = onnx.load(prepared)
+        _pool_by_convolution(graph.graph)
+        onnx.save(graph, prepared)
+        nodes = graph.graph.node
         last_layer = max(index for index, node in enumerate(nodes) if node.op_type in ("Gemm", "MatMul"))
         quantize_static(
             prepared,
@@ -66,6 +70,22 @@ def quantise(graph: onnx.ModelProto, windows: Floats, only: list[str] | None = N
             nodes_to_exclude=[node.name for node in nodes[last_layer:]],
         )
         return onnx.load(quantised)
+
+
+def _pool_by_convolution(graph: onnx.GraphProto) -> None:
+    """In int8, onnxruntime takes the mean of 2 x 2 values several times faster as a depthwise convolution."""
+    shapes = {value.name: value.type.tensor_type.shape.dim for value in graph.value_info}
+    halving = {"kernel_shape": [2, 2], "strides": [2, 2], "pads": [0] * 4}
+    for node in graph.node:
+        given = {attribute.name: list(attribute.ints) for attribute in node.attribute}
+        if node.op_type == "AveragePool" and halving.items() <= given.items():
+            channels, name = shapes[node.input[0]][1].dim_value, f"{node.name}_weights"
+            graph.initializer.append(onnx.numpy_helper.from_array(np.full((channels, 1, 2, 2), 0.25, np.float32), name))
+            node.CopyFrom(
+                onnx.helper.make_node(
+                    "Conv", [node.input[0], name], node.output, node.name, group=channels, strides=[2, 2]
+                )
+            )
 
 
 @contextmanager
