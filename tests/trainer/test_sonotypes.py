@@ -88,7 +88,7 @@ def test_three_boxes_a_class_serve_predict_evaluate_and_classify(model, cli, tmp
 
 def test_listen_and_scan_name_the_same_sonotypes_in_the_end_message(model, trained, cli, broker, inbox, tmp_path):
     path = sounds.write(tmp_path / "long.wav", sounds.recording(30, [("hoot", 5, 7), ("whistle", 20, 22)], 77))
-    detector = trained("tiny") / "model.onnx"
+    detector = trained("svm") / "model.onnx"
     scanned = [
         json.loads(line)
         for line in cli("scan", detector, path, "--sonotypes", model, "--format", "jsonl").out.splitlines()

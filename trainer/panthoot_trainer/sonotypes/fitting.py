@@ -33,7 +33,7 @@ ROWS_A_CLASS, MOST_ROWS = 300, 20_000
 """Large classes get fewer copies of each example: they need them less, and time and memory stay bounded."""
 EXEMPLAR_VALUES = 4_000_000
 STRANGE_SHARE = 0.02
-"""About this share of a model's own kinds of call will be reported as unknown."""
+"""At most about this share of a model's own kinds of call will be reported as unknown."""
 CHECKED_WINDOWS = 48
 
 
@@ -140,9 +140,13 @@ def _exemplars(items: Sequence[Embedded], classes: int) -> tuple[Tensor, float]:
         taken[label := items[index].example.label] += 1
         if taken[label] <= each:
             kept.append(index)
-    exemplars, nearest = directions[kept], []
+    exemplars, labels = directions[kept], np.array([items[index].example.label for index in kept])
+    nearest, rivals = [], []
     for index, item in enumerate(items):
         likeness = functional.normalize(torch.from_numpy(item.features)) @ exemplars.T
         likeness[:, torch.tensor(kept) == index] = -1
         nearest.append(likeness.amax(dim=1))
-    return exemplars, round(float(torch.cat(nearest).quantile(STRANGE_SHARE)), 4)
+        rivals.append(likeness[:, labels != item.example.label].amax(dim=1))
+    # A few examples from one bout are more alike than new calls will be. Other classes show how far off "unlike" is.
+    alike, unlike = float(torch.cat(nearest).quantile(STRANGE_SHARE)), float(torch.cat(rivals).median())
+    return exemplars, round(min(alike, (alike + unlike) / 2), 4)
