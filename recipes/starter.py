@@ -36,7 +36,7 @@ NOTES = (
 RULES = [
     "--average-s chimpanzee=1 --threshold chimpanzee=0.75",
     "--average-s gibbon=1.5 --threshold gibbon=0.85",
-    "--average-s chainsaw=1.5 --threshold chainsaw=0.7 --hold-s chainsaw=4",
+    "--average-s chainsaw=1.5 --threshold chainsaw=0.8 --hold-s chainsaw=4",
 ]
 Clip = tuple[Floats, list[str], str]
 """Samples, labels and group."""
