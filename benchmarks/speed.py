@@ -131,7 +131,7 @@ class Bench:
 
     def on_microphone(self, model, seconds):
         """Milliseconds of CPU a second and resident megabytes, of the daemon and its capture process, once running."""
-        microphone = VirtualMicrophone().plug_in()
+        microphone = VirtualMicrophone(prompt=False).plug_in()
         command = list(map(str, self.listen(model, "pulse")))
         with subprocess.Popen(command, env=os.environ | microphone.env, stderr=subprocess.DEVNULL) as station:
             try:
@@ -150,6 +150,7 @@ class Bench:
     def headline(self):
         hour = recording(3600)
         scan, listen = (self.through(interface, self.tiny, hour, 3) for interface in ("scan", "listen"))
+        bare = cost(*self.listen(self.tiny, hour), env=ONE_THREAD | {"PANTHOOT_CLIPS": "0"})
         microphone_ms, microphone_mb = self.on_microphone(self.tiny, 45)
         cnn = self.through("scan", self.models["cnn10 int8"], recording(600))
         torch_run = accuracy.trained("cnn10", "gibbon", 4).with_name("run")
@@ -168,6 +169,7 @@ class Bench:
             [
                 ["`scan`, one hour: BirdNET's CPU time over ours", against(self.birdnet_ms, scan.cpu_s / 3.6, "ms/s")],
                 ["`listen` on that file, in 0.25 s blocks", against(self.birdnet_ms, listen.cpu_s / 3.6, "ms/s")],
+                ["The same, keeping no clips", against(self.birdnet_ms, bare.cpu_s / 3.6, "ms/s")],
                 ["The whole daemon on the virtual microphone", against(self.birdnet_ms, microphone_ms, "ms/s")],
                 [
                     "CNN10 int8 through `scan`, against plain torch",

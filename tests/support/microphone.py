@@ -10,9 +10,10 @@ from tests.support.processes import program, until
 class VirtualMicrophone:
     """A private PulseAudio server. With `env`, PortAudio sees it as the device `pulse`, and hears what is played."""
 
-    def __init__(self, rate=48000, channels=1):
+    def __init__(self, rate=48000, channels=1, *, prompt=True):
+        """A `prompt` server starts to play at once, at the price of waking its listeners 20 times a second."""
         self._folder = Path(tempfile.mkdtemp(prefix="mic"))  # a socket's path must be short
-        self._sink = f"module-null-sink sink_name=mic rate={rate} channels={channels} norewinds=1"
+        self._sink = f"module-null-sink sink_name=mic rate={rate} channels={channels} norewinds={int(prompt)}"
         self._server, self._players = None, []
         (self._folder / "client.conf").write_text("autospawn = no\n")
         self.env = {

@@ -1,4 +1,4 @@
-"""A small process that copies a microphone to standard output, as an AU stream whose note is the device's name.
+"""A small process that copies a microphone to standard output: an AU header with the device's name, then samples.
 
 PortAudio lists devices only when it starts, and a driver that hangs takes its caller with it. So each attempt to
 use a microphone gets a process of its own, which the station can end.
@@ -9,7 +9,6 @@ import os
 import struct
 import sys
 import threading
-from array import array
 from typing import Any
 
 from panthoot_edge.audio.devices import Device, find_device, input_devices, portaudio
@@ -30,10 +29,7 @@ def capture(name: str | None, lowest_rate: float, rate: int | None, channel: int
         )
         while True:
             out.flush()
-            samples = array("f", bytes(stream.read(round(rate * block_s))[0]))
-            if sys.byteorder == "little":
-                samples.byteswap()
-            out.write(samples)
+            out.write(stream.read(round(rate * block_s))[0])
 
 
 def _open(device: Device, rates: list[int], channel: int | None, block_s: float) -> Any:

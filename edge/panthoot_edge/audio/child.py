@@ -15,14 +15,16 @@ from panthoot_edge.audio.source import IDLE_S, Item, Lost, Opened, drain, new_ri
 
 OPENING_S = 20
 RETRY_S = 3
+PIPE_BYTES = 2**18
+"""A whole block fits, so that it takes one wake-up to pass on."""
 KEPT_BYTES = 4096
 """Of the start and of the end of what a child says on standard error, however long it goes on."""
 
 
 class Child:
-    """A process that writes a float32 AU stream. Threads read it, so that nothing it does can block the station."""
+    """A process that writes an AU header and float32 samples. Threads read it, so it cannot block the station."""
 
-    def __init__(self, command: list[str], patience_s: float) -> None:
+    def __init__(self, command: list[str], patience_s: float, sample_type: str) -> None:
         """`patience_s` is how long the child may be kept waiting for the scorer before audio is dropped."""
         self.format: tuple[str, int, int] | None = None
         self.ring: RingBuffer | None = None
@@ -31,10 +33,10 @@ class Child:
         # Its own session keeps Ctrl-C for the station, which then ends the child itself.
         pipe = subprocess.PIPE
         self.process = subprocess.Popen(
-            command, stdin=pipe, stdout=pipe, stderr=pipe, bufsize=0, start_new_session=True
+            command, stdin=pipe, stdout=pipe, stderr=pipe, bufsize=0, pipesize=PIPE_BYTES, start_new_session=True
         )
         self._threads = [
-            threading.Thread(target=self._read_audio, args=(self.process.stdout, patience_s), daemon=True),
+            threading.Thread(target=self._read_audio, args=(self.process.stdout, patience_s, sample_type), daemon=True),
             threading.Thread(target=self._read_words, args=(self.process.stderr,), daemon=True),
         ]
         for thread in self._threads:
@@ -52,7 +54,7 @@ class Child:
         self.process.poll()
         return self.last_words.decode(errors="replace").strip().rpartition("\n")[2].strip()
 
-    def _read_audio(self, out: IO[bytes], patience_s: float) -> None:
+    def _read_audio(self, out: IO[bytes], patience_s: float, sample_type: str) -> None:
         with out:
             try:
                 header = read_exactly(out.fileno(), AU_HEADER.size).ljust(AU_HEADER.size, b"\0")
@@ -63,7 +65,7 @@ class Child:
                 self.ring = new_ring(rate, channels)
             finally:
                 self.ready.set()
-            pump(out.fileno(), self.ring, rate, channels, ">f4", patience_s)
+            pump(out.fileno(), self.ring, rate, channels, sample_type, patience_s)
 
     def _read_words(self, err: IO[bytes]) -> None:
         with err:

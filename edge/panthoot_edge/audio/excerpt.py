@@ -27,12 +27,12 @@ def flac_of(samples: Floats, rate: int, highest_rate: int, *, loud: bool = False
     """The loudest channel, as 16-bit FLAC. With `loud` it is turned up as far as it goes."""
     mono = loudest_channel(samples)
     if rate > highest_rate:
-        mono, rate = soxr.resample(mono, rate, highest_rate), highest_rate
-    peak = float(np.abs(mono).max(initial=1e-6))
+        mono, rate = soxr.resample(mono, rate, highest_rate, "MQ"), highest_rate
+    peak = float(max(mono.max(initial=1e-6), -mono.min(initial=0)))
     with soundfile.SoundFile(out := io.BytesIO(), "w", rate, 1, "PCM_16", format="FLAC", compression_level=0) as file:
         if note:
             file.comment = note
-        file.write(mono * (0.95 / peak if loud or peak > 1 else 1))
+        file.write(mono * (0.95 / peak) if loud or peak > 1 else mono)
     return out.getvalue()
 
 

@@ -26,7 +26,9 @@ class Microphone(ChildSource):
 
     def _start(self) -> Child:
         return Child(
-            [sys.executable, "-P", "-m", "panthoot_edge.audio.capture", json.dumps(self._request)], patience_s=0
+            [sys.executable, "-P", "-m", "panthoot_edge.audio.capture", json.dumps(self._request)],
+            patience_s=0,
+            sample_type="=f4",
         )
 
     def _name(self, note: str) -> str:

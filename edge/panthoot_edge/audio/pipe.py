@@ -14,10 +14,11 @@ from panthoot_edge.audio.source import BLOCK_S, Item, Opened, drain, new_ring
 
 def read_exactly(descriptor: int, size: int) -> bytes:
     """Fewer bytes only at the end."""
-    data = bytearray()
-    while len(data) < size and (more := os.read(descriptor, size - len(data))):
-        data += more
-    return bytes(data)
+    parts = []
+    while size > 0 and (more := os.read(descriptor, size)):
+        parts.append(more)
+        size -= len(more)
+    return b"".join(parts)
 
 
 def pump(descriptor: int, ring: RingBuffer, rate: int, channels: int, sample_type: str, patience_s: float) -> None:

@@ -35,7 +35,7 @@ class NetworkStream(ChildSource):
         quiet = ["-nostdin", "-hide_banner", "-nostats", "-loglevel", "level+info", "-analyzeduration", "500000"]
         output = ["-vn", "-map_metadata", "-1", "-c:a", "pcm_f32be", "-f", "au", "-"]
         # Waiting a block's length absorbs a burst, and never holds a live stream back.
-        return Child(["ffmpeg", *quiet, *options, "-i", self._url, *output], patience_s=BLOCK_S)
+        return Child(["ffmpeg", *quiet, *options, "-i", self._url, *output], patience_s=BLOCK_S, sample_type=">f4")
 
     def _name(self, note: str) -> str:
         return self._public

@@ -195,7 +195,9 @@ def test_a_stream_that_refuses_is_named_without_its_secrets(stopped_broker):
 
 def test_a_child_that_warns_without_end_costs_bounded_memory_and_no_descriptors():
     before = len(os.listdir("/proc/self/fd"))  # noqa: PTH208
-    noisy = child.Child([sys.executable, "-c", "import sys\nwhile True: print('warning ' * 9, file=sys.stderr)"], 0)
+    noisy = child.Child(
+        [sys.executable, "-c", "import sys\nwhile True: print('warning ' * 9, file=sys.stderr)"], 0, "=f4"
+    )
     until(lambda: len(noisy.last_words) == child.KEPT_BYTES)
     time.sleep(0.3)
     assert len(noisy.first_words) + len(noisy.last_words) == 2 * child.KEPT_BYTES
