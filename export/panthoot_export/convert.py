@@ -74,7 +74,7 @@ def quantise(graph: onnx.ModelProto, windows: Floats, only: list[str] | None = N
 
 def _pool_by_convolution(graph: onnx.GraphProto) -> None:
     """In int8, onnxruntime takes the mean of 2 x 2 values several times faster as a depthwise convolution."""
-    shapes = {value.name: value.type.tensor_type.shape.dim for value in graph.value_info}
+    shapes = {value.name: value.type.tensor_type.shape.dim for value in (*graph.input, *graph.value_info)}
     halving = {"kernel_shape": [2, 2], "strides": [2, 2], "pads": [0] * 4}
     for node in graph.node:
         given = {attribute.name: list(attribute.ints) for attribute in node.attribute}

@@ -11,6 +11,7 @@ from onnx.numpy_helper import to_array
 from panthoot_edge import load_model, scan
 from panthoot_edge.detect.card import Rule
 from panthoot_edge.detect.events import events_in
+from panthoot_edge.detect.model import open_graph
 from panthoot_edge.errors import PanthootError
 from panthoot_edge.features.windows import Windows
 from panthoot_export import convert, thresholds
@@ -70,6 +71,21 @@ def test_a_short_call_is_not_averaged_away_and_a_long_one_averages_out_stray_win
     rule = choose_rule(Evidence([[0.9] * 32] * 20, strays), call_s=8)
     assert events_in(strays, "", rule) == []
     assert len(events_in([0] * 20 + [0.9] * 32, "", rule)) == 1
+
+
+@pytest.mark.parametrize("call_s", [1, 2, 3, 6])
+def test_a_call_of_half_the_usual_length_is_still_found(call_s):
+    rule = choose_rule(Evidence([[0.99] * 4 * call_s] * 2, [0.01] * 40), call_s)
+    assert len(events_in([0] * 20 + [0.99] * 2 * call_s + [0] * 20, "", rule)) == 1
+
+
+def test_int8_pools_by_convolution_and_gives_the_same_means():
+    windows = np.random.default_rng(0).random((16, 3, 4, 4), np.float32)
+    network = torch.nn.Sequential(torch.nn.AvgPool2d(2), torch.nn.Flatten(), torch.nn.Linear(12, 2)).eval()
+    graph = convert.quantise(convert.to_onnx(network, windows), windows)
+    assert "AveragePool" not in {node.op_type for node in graph.graph.node}
+    (found,) = open_graph(graph.SerializeToString()).run(None, {"windows": windows})
+    assert found == pytest.approx(network(torch.from_numpy(windows)).detach().numpy(), abs=0.02)
 
 
 def test_the_threshold_is_the_lowest_that_keeps_to_the_rate():
