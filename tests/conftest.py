@@ -1,4 +1,5 @@
 import os
+import time
 from contextlib import ExitStack
 from dataclasses import dataclass
 
@@ -32,6 +33,13 @@ def private_environment(monkeypatch, tmp_path):
     if "HF_HOME" not in os.environ:
         monkeypatch.setenv("HF_HOME", os.path.expanduser("~/.cache/huggingface"))  # noqa: PTH111
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(autouse=True)
+def within_one_hour():
+    """A station adds an effort message when its audio passes a full hour, which tests that count do not expect."""
+    if (left_s := -time.time() % 3600) < 120:
+        time.sleep(left_s + 1)
 
 
 @pytest.fixture(scope="session")

@@ -4,6 +4,7 @@ import socket
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -31,12 +32,14 @@ def is_listening(port):
 
 
 def until(condition, timeout_s=30):
-    """Wait for something true, and give it."""
+    """Wait for something true, and give it. The condition may look into a list that is still empty."""
     deadline = time.monotonic() + timeout_s
-    while not (value := condition()):
+    while True:
+        with suppress(IndexError):
+            if value := condition():
+                return value
         assert time.monotonic() < deadline, f"still false after {timeout_s} s"
         time.sleep(0.02)
-    return value
 
 
 class Running:
