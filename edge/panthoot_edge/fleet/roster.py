@@ -14,7 +14,7 @@ from panthoot_edge.errors import PanthootError
 from panthoot_edge.settings import first_problem
 from panthoot_edge.station.lineup import Lineup
 from panthoot_edge.station.settings import StationSettings
-from panthoot_edge.tables.table import Row, Table, column_key, find_table, table_text, tidy
+from panthoot_edge.tables.table import Numbers, Row, Table, column_key, find_table, table_text, tidy
 
 log = logging.getLogger(__name__)
 READERS = ("hub", "watch")
@@ -32,6 +32,11 @@ _NOT_BY_TABLE = {
     "command_key",
 }
 SETTINGS = {column_key(name): name for name in StationSettings.model_fields if name not in _NOT_BY_TABLE}
+_NUMERIC = [
+    key
+    for key, own in SETTINGS.items()
+    if key != "thresholds" and "float" in str(StationSettings.model_fields[own].annotation)
+]
 _OTHER_COLUMNS = ("name", "station", "model", "models", "place", "notes")
 
 
@@ -57,9 +62,10 @@ def read_roster(path: Path, default_model: str | None) -> list[Entry]:
             log.warning("%s: the column %r is no setting that a table can give, and is passed over", path, written)
     entries: dict[str, Entry] = {}
     loaded: dict[str, Model] = {}
+    numbers = table.numbers(*_NUMERIC)
     for row in table.rows:
         try:
-            entry = _entry(table, row, default_model, loaded)
+            entry = _entry(table, numbers, row, default_model, loaded)
         except ValidationError as error:
             raise row.error(first_problem(error)) from None
         except PanthootError as error:
@@ -69,7 +75,7 @@ def read_roster(path: Path, default_model: str | None) -> list[Entry]:
     return list(entries.values())
 
 
-def _entry(table: Table, row: Row, default_model: str | None, loaded: dict[str, Model]) -> Entry:
+def _entry(table: Table, numbers: Numbers, row: Row, default_model: str | None, loaded: dict[str, Model]) -> Entry:
     name = tidy(row["name"] or row["station"])
     if not re.fullmatch(r"\w[\w.-]{0,63}", name) or name.casefold() in READERS:
         raise row.error(
@@ -85,10 +91,8 @@ def _entry(table: Table, row: Row, default_model: str | None, loaded: dict[str, 
         paths = [default_model]
     models = [loaded.get(path) or loaded.setdefault(path, load_model(path)) for path in paths]
 
-    numeric = [key for key, own in SETTINGS.items() if "float" in str(StationSettings.model_fields[own].annotation)]
-    numbers = table.numbers(*(numeric := [key for key in numeric if key != "thresholds"]))
     settings = {
-        own: numbers.read(row, key) if key in numeric else tidy(row[key]) for key, own in SETTINGS.items() if row[key]
+        own: numbers.read(row, key) if key in _NUMERIC else tidy(row[key]) for key, own in SETTINGS.items() if row[key]
     }
     Lineup(models, StationSettings.model_validate(settings | {"station": name}))
     return Entry(name, tidy(row["place"]), models, settings)
