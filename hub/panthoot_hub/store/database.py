@@ -4,13 +4,16 @@ import sqlite3
 import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from importlib.resources import files
 from pathlib import Path
 
 from panthoot_edge.database import open_database
 from panthoot_edge.errors import PanthootError
 
-MIGRATIONS = [files(__package__).joinpath("schema.sql").read_text()]
+_HERE = Path(__file__).parent
+MIGRATIONS = [
+    (_HERE / "schema.sql").read_text(),
+    "\n".join(path.read_text() for path in sorted(_HERE.glob("format-2-*.sql"))),
+]
 
 
 class Store:
