@@ -6,6 +6,7 @@ import threading
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Generator, Iterator
+from contextlib import suppress
 from typing import IO
 
 from panthoot_edge.audio.capture import AU_FLOAT32, AU_HEADER
@@ -24,8 +25,11 @@ KEPT_BYTES = 4096
 class Child:
     """A process that writes an AU header and float32 samples. Threads read it, so it cannot block the station."""
 
-    def __init__(self, command: list[str], patience_s: float, sample_type: str) -> None:
-        """`patience_s` is how long the child may be kept waiting for the scorer before audio is dropped."""
+    def __init__(self, command: list[str], patience_s: float, sample_type: str, orders: bytes = b"") -> None:
+        """`patience_s` is how long the child may be kept waiting for the scorer before audio is dropped.
+
+        `orders` are all of its standard input. Without them that stays open, and closes when the station dies.
+        """
         self.format: tuple[str, int, int] | None = None
         self.ring: RingBuffer | None = None
         self.first_words = self.last_words = b""
@@ -41,6 +45,9 @@ class Child:
         ]
         for thread in self._threads:
             thread.start()
+        if orders and self.process.stdin:
+            with suppress(BrokenPipeError), self.process.stdin:
+                self.process.stdin.write(orders)
 
     def end(self) -> str:
         """Gives the last line that it wrote to standard error."""

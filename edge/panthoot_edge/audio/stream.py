@@ -1,56 +1,73 @@
 """RTSP and HTTP streams, through ffmpeg."""
 
+import errno
+import os
 import re
 import shutil
-from urllib.parse import urlsplit
 
+from panthoot_edge.audio.address import read_address
 from panthoot_edge.audio.child import Child, ChildSource
 from panthoot_edge.audio.source import BLOCK_S
 from panthoot_edge.errors import PanthootError
 
-SCHEMES = ("rtsp", "rtsps", "http", "https")
-_DURATION = re.compile(rb"Duration: (\d+):(\d\d):(\d\d)")
+PROTOCOLS = "http,https,tcp,tls,rtp,udp,crypto,httpproxy"
+"""A playlist may not lead ffmpeg to local files."""
+_LENGTH_KEY = "lavf.concatdec.duration"
+_LENGTH_US = re.compile(rf"{_LENGTH_KEY}=(\d+)".encode())
+_CAUSES = {
+    "Failed to resolve hostname": "its host's name is not known",
+    "certificate": "its certificate cannot be trusted",
+    "401 Unauthorized": "it refuses the user's name or the password",
+    "403 Forbidden": "it forbids this login",
+    "404 Not Found": "it has no such path",
+    "Server returned": "it answers with an error",
+    "does not contain any stream": "it has no sound",
+    "unknown keyword 'option'": "a stream needs ffmpeg 5 or later",
+    "Invalid data found": "it sends nothing that ffmpeg can play",
+} | {os.strerror(number): os.strerror(number) for number in errno.errorcode}
+"""ffmpeg's own lines quote the address, whole or in pieces, so they are only searched and never passed on."""
 
 
 class NetworkStream(ChildSource):
     stall_s = 10
 
     def __init__(self, url: str) -> None:
-        try:
-            parts = urlsplit(url)
-        except ValueError:
-            raise PanthootError("the input's address is not a valid URL") from None
-        if parts.scheme not in SCHEMES or not parts.hostname:
-            raise PanthootError(f"a stream's address must start with {', '.join(f'{s}://' for s in SCHEMES)}")
+        self._address = read_address(url)
         if not shutil.which("ffmpeg"):
             raise PanthootError("a stream needs ffmpeg: run `sudo apt install ffmpeg`")
-        self._url, self._is_rtsp = url, parts.scheme.startswith("rtsp")
-        self._public = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"  # logins and paths hold secrets
 
     def _start(self) -> Child:
-        # Its own time-out ends an ffmpeg whose station was killed. A playlist may not lead it to local files.
-        options = ["-timeout", "30000000", "-protocol_whitelist", "http,https,tcp,tls,rtp,udp,crypto,httpproxy"]
-        options += ["-rtsp_transport", "tcp", "-allowed_media_types", "audio"] if self._is_rtsp else []
-        options += ["-tls_verify", "1"] if self._url.lower().startswith("https") else []
         quiet = ["-nostdin", "-hide_banner", "-nostats", "-loglevel", "level+info", "-analyzeduration", "500000"]
+        # Arguments show in the process list, so the address comes on standard input, as a list of one file.
+        source = ["-f", "concat", "-safe", "0", "-protocol_whitelist", f"pipe,{PROTOCOLS}"]
+        source += ["-segment_time_metadata", "1", "-i", "pipe:0"]
+        tell_length = ["-af", f"ametadata=print:key={_LENGTH_KEY}:enable=not(n)"]
         output = ["-vn", "-map_metadata", "-1", "-c:a", "pcm_f32be", "-f", "au", "-"]
         # Waiting a block's length absorbs a burst, and never holds a live stream back.
-        return Child(["ffmpeg", *quiet, *options, "-i", self._url, *output], patience_s=BLOCK_S, sample_type=">f4")
+        return Child(["ffmpeg", *quiet, *source, *tell_length, *output], BLOCK_S, ">f4", orders=self._file_list())
+
+    def _file_list(self) -> bytes:
+        # Its own time-out ends an ffmpeg whose station was killed.
+        options = ["timeout 30000000", "analyzeduration 500000", f"protocol_whitelist {PROTOCOLS}"]
+        if self._address.scheme.startswith("rtsp"):
+            options += ["rtsp_transport tcp", "allowed_media_types audio"]
+        elif self._address.scheme == "https":
+            options += ["tls_verify 1"]
+        url = self._address.url.replace("'", r"'\''")
+        return "".join([f"file '{url}'\n", *(f"option {option}\n" for option in options)]).encode()
 
     def _name(self, note: str) -> str:
-        return self._public
+        return str(self._address)
 
     def _why_lost(self, child: Child, last_line: str | None, heard_s: float) -> str | None:
         if last_line is None:
-            return f"{self._public} has stopped sending"
-        if length := _DURATION.search(child.first_words):
-            hours, minutes, seconds = map(int, length.groups())
-            if heard_s and heard_s >= 3600 * hours + 60 * minutes + seconds - 1:  # it was a recording
-                return None
-        errors = re.findall(r"\[(?:error|fatal)\] (.*)", child.last_words.decode(errors="replace"))
-        cause = (
-            re.sub(r"\S+://\S+ ?| ?@ 0x\w+", "", errors[-1].replace(self._url, "")).strip(": ")
-            if errors
-            else "it has ended"
-        )
-        return f"{self._public}: {cause}"
+            return f"{self._address} has stopped sending"
+        length = _LENGTH_US.search(child.first_words)
+        if length and heard_s and heard_s >= int(length[1]) / 1e6 - 1:  # it was a recording
+            return None
+        errors = " ".join(re.findall(r"\[(?:error|fatal)\] (.*)", child.last_words.decode(errors="replace")))
+        errors = errors.replace(self._address.url, "")
+        otherwise = "ffmpeg cannot play it" if errors and not heard_s else "it has ended"
+        cause = next((cause for words, cause in _CAUSES.items() if words in errors), otherwise)
+        hint = "" if self._address.host or heard_s else "; in a password, write / as %2F, ? as %3F and # as %23"
+        return f"{self._address}: {cause}{hint}"
