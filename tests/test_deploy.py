@@ -34,6 +34,12 @@ def test_units_verify_and_are_hardened(tmp_path, unit):
     assert "OK" in run(program("systemd-analyze"), "security", "--offline=true", "--threshold=30", copy)
 
 
+def test_a_microphone_is_allowed_even_if_its_driver_loads_after_the_station():
+    """systemd looks a name up in /proc/devices once, at the start. A number needs no looking up."""
+    allowed = re.findall(r"^DeviceAllow=(.*)", (DEPLOY / "panthoot.service").read_text(), re.MULTILINE)
+    assert allowed == ["char-116 rw"]
+
+
 def test_the_example_works_as_it_is_and_with_every_line_in_use(tmp_path):
     example = DEPLOY / "station.example.yaml"
     assert Lineup.load(load_settings(StationSettings, {}, example)).labels
