@@ -1,7 +1,7 @@
 """`export`, from a run folder to a model file."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -62,8 +62,23 @@ def export(run_path: Path, out: Path, settings: ExportSettings) -> tuple[ModelCa
 
 
 def with_card(graph: onnx.ModelProto, card: ModelCard) -> bytes:
+    _drop_unused_domains(graph)
     onnx.helper.set_model_props(graph, {METADATA_KEY: card.model_dump_json()})
     return bytes(graph.SerializeToString())
+
+
+def _drop_unused_domains(graph: onnx.ModelProto) -> None:
+    """The quantiser declares every set of operators at its newest version, which an older runtime refuses."""
+    used = {"", *_domains(graph.graph.node), *(name for own in graph.functions for name in _domains(own.node))}
+    for unused in [declared for declared in graph.opset_import if declared.domain not in used]:
+        graph.opset_import.remove(unused)
+
+
+def _domains(nodes: Iterable[onnx.NodeProto]) -> Iterator[str]:
+    for node in nodes:
+        yield node.domain
+        for attribute in node.attribute:
+            yield from _domains(attribute.g.node)
 
 
 def _network(run: RunFolder, record: RunRecord, precision: Precision) -> tuple[onnx.ModelProto, Floats, Floats]:

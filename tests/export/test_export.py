@@ -1,6 +1,8 @@
+import json
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -11,7 +13,7 @@ from onnx.numpy_helper import to_array
 from panthoot_edge import load_model, scan
 from panthoot_edge.detect.card import Rule
 from panthoot_edge.detect.events import events_in
-from panthoot_edge.detect.model import open_graph
+from panthoot_edge.detect.model import STARTER, open_graph
 from panthoot_edge.errors import PanthootError
 from panthoot_edge.features.windows import Windows
 from panthoot_export import convert, thresholds
@@ -44,6 +46,23 @@ def test_int8_weights_cannot_saturate_on_processors_without_vnni(trained):
     weights = [tensor for tensor in tensors if tensor.dtype == np.int8 and tensor.ndim > 1]
     assert len(weights) == 6
     assert 2 * 255 * max(int(np.abs(tensor).max()) for tensor in weights) < 2**15
+
+
+@pytest.mark.parametrize("kind", ["tiny", "svm", "starter"])
+def test_a_model_declares_only_the_operator_domains_that_it_uses(trained, kind):
+    graph = onnx.load(STARTER if kind == "starter" else trained(kind) / "model.onnx")
+    assert {declared.domain for declared in graph.opset_import} == {node.domain for node in graph.graph.node}
+
+
+def test_a_card_has_no_field_that_a_station_of_format_1_would_refuse(trained):
+    released, new = (
+        json.loads(onnx.load(path).metadata_props[0].value)
+        for path in (Path(__file__).parents[1] / "formats/model-1.onnx", trained("tiny") / "model.onnx")
+    )
+    assert (new["format"], new.keys()) == (1, released.keys())
+    for part in ("front_end", "false_alerts"):
+        assert new[part].keys() == released[part].keys()
+    assert new["rules"]["hoot"].keys() == next(iter(released["rules"].values())).keys()
 
 
 def test_a_run_exports_anywhere_and_the_file_tells_no_paths(trained, cli, tmp_path):

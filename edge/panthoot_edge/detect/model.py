@@ -3,12 +3,14 @@
 import hashlib
 import json
 import os
+import re
 from collections.abc import Callable
 from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
 import onnxruntime
+from onnxruntime.capi.onnxruntime_pybind11_state import InvalidArgument, InvalidProtobuf
 from pydantic import ValidationError
 
 from panthoot_edge.arrays import Floats
@@ -41,8 +43,13 @@ class Model:
         remedy = "make one with `panthoot export`, or give `starter`"
         try:
             self._session = open_graph(content)
-        except Exception:  # onnxruntime's errors have no other common base
-            raise PanthootError(f"{name} is not an ONNX model, or is damaged; {remedy}") from None
+        except (InvalidProtobuf, InvalidArgument) as error:
+            raise PanthootError(f"{name} is not an ONNX model, or is damaged ({_reason(error)}); {remedy}") from None
+        except Exception as error:  # onnxruntime's errors have no other common base
+            raise PanthootError(
+                f"onnxruntime {onnxruntime.__version__} cannot open {name} ({_reason(error)}); "
+                "if the model is newer than this Panthoot, upgrade this one, and otherwise export it again"
+            ) from None
         text = self._session.get_modelmeta().custom_metadata_map.get(METADATA_KEY)
         if text is None:
             raise PanthootError(f"{name} is an ONNX file but not a Panthoot model; {remedy}")
@@ -50,12 +57,13 @@ class Model:
         self._outputs = [output.name for output in self._session.get_outputs()][-2 if self.card.sonotypes else -1 :]
         self._batch = 16 if self.card.kind in ("tiny", "svm") else 2  # the larger networks' batches outgrow the cache
         shape = self.card.sonotypes.format.shape if self.card.sonotypes else window_shape(self.card.front_end)
+        misfit = f"{name}: its graph does not fit its own description"
         try:
             trial = self.score(np.zeros((1, *shape), np.float32))
-        except Exception:
-            trial = np.empty(0, np.float32)
+        except Exception as error:
+            raise PanthootError(f"{misfit} ({_reason(error)}); export it again") from None
         if trial.shape != (1, len(self.labels)) or not np.isfinite(trial).all():
-            raise PanthootError(f"{name}: its graph does not fit its own description; export it again")
+            raise PanthootError(f"{misfit}; export it again")
 
     def __reduce__(self) -> tuple[Callable[[bytes, str], "Model"], tuple[bytes, str]]:
         """A model travels to a worker as its file, which the worker opens once."""
@@ -104,6 +112,13 @@ def load_model(model: str | os.PathLike[str]) -> Model:
     return Model(path.read_bytes(), os.fspath(model))
 
 
+def _reason(error: Exception) -> str:
+    """The runtime's own words, without its error code and the place in its source."""
+    text = re.sub(r"^\[ONNXRuntimeError\] : \d+ : \w+ : ", "", " ".join(str(error).split()))
+    text = re.sub(r"\S+\.(?:cc|h):\d+ [^(]*\([^)]*\)(?: const)? ", "", text).rstrip(". ")
+    return text if len(text) <= 400 else f"{text[:150]} ... {text[-245:]}"
+
+
 def _read_card(text: str, name: str) -> ModelCard:
     if len(text) > CARD_LIMIT_MB * 2**20:
         raise PanthootError(f"{name}: its metadata is larger than the {CARD_LIMIT_MB} MB that a model's may be")
@@ -113,6 +128,11 @@ def _read_card(text: str, name: str) -> ModelCard:
             raise PanthootError(f"{name} has model format {fields['format']}, from a newer Panthoot; upgrade this one")
         return ModelCard.model_validate(fields)
     except ValidationError as error:
+        if (problem := error.errors()[0])["type"] == "extra_forbidden":
+            field = ".".join(map(str, problem["loc"]))
+            raise PanthootError(
+                f"{name} has the field {field!r:.80}, from a newer Panthoot; upgrade this one"
+            ) from None
         raise PanthootError(f"{name} has damaged metadata ({first_problem(error)}); export it again") from None
     except (ValueError, TypeError, KeyError, RecursionError):
         raise PanthootError(f"{name} has damaged metadata; export it again") from None

@@ -1,10 +1,11 @@
 import json
+import re
 
 import onnx
 import pytest
 
 from panthoot_edge import PanthootError, load_model
-from panthoot_edge.detect.model import STARTER
+from panthoot_edge.detect.model import STARTER, Model
 
 
 def altered(tmp_path, change):
@@ -32,6 +33,7 @@ def test_the_starter_is_small_and_says_what_it_is_for(starter):
         (lambda card: "[" * 100_000, "damaged metadata"),
         (lambda card: " " * 17_000_000, "larger than the 16 MB"),
         (lambda card: card | {"format": 2, "new": 1}, "from a newer Panthoot"),
+        (lambda card: card | {"front_end": card["front_end"] | {"new": 1}}, "'front_end.new', from a newer Panthoot"),
         (lambda card: card | {"rules": {}}, "needs one rule"),
         (lambda card: card | {"front_end": card["front_end"] | {"n_fft": 10**9}}, "n_fft"),
         (lambda card: card | {"front_end": card["front_end"] | {"overview_s": 0}}, "does not fit"),
@@ -40,6 +42,26 @@ def test_the_starter_is_small_and_says_what_it_is_for(starter):
 def test_a_model_that_cannot_be_trusted_is_refused(tmp_path, change, message):
     with pytest.raises(PanthootError, match=message):
         load_model(altered(tmp_path, change))
+
+
+@pytest.mark.parametrize(
+    ("change", "reason"),
+    [
+        (lambda graph: graph.opset_import.add(domain="ai.onnx.ml", version=99), "Opset 99"),
+        (lambda graph: setattr(graph, "ir_version", 99), "IR version: 99"),
+        (lambda graph: setattr(graph.graph.node[0], "op_type", "Novel"), "No Op registered for Novel"),
+    ],
+)
+def test_a_graph_too_new_for_the_runtime_is_not_called_damaged(change, reason):
+    change(graph := onnx.load(STARTER))
+    with pytest.raises(PanthootError, match=f"cannot open new.onnx .*{reason}.*upgrade") as refusal:
+        Model(graph.SerializeToString(), "new.onnx")
+    assert not re.search(r"damaged|\.cc:|\.h:|\n", str(refusal.value))
+
+
+def test_a_file_that_is_cut_short_is_called_damaged():
+    with pytest.raises(PanthootError, match=r"is damaged .*protobuf parsing failed"):
+        Model(STARTER.read_bytes()[:9999], "cut.onnx")
 
 
 def test_a_softmax_model_without_background_predicts_but_does_not_detect(tmp_path, cli, refused, scene):
