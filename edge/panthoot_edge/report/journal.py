@@ -1,19 +1,17 @@
 """Every event, and the outbox of messages that no broker has yet accepted."""
 
-import json
 import logging
 import sqlite3
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from datetime import datetime
 from typing import NamedTuple, TypeVar, cast
 
 from panthoot_edge.database import get_meta, set_meta
 from panthoot_edge.logs import Throttle
-from panthoot_edge.report.messages import Detection, Numbered, topic
+from panthoot_edge.report.journal_file import SAVE_EVENT
+from panthoot_edge.report.messages import EARLIER, Detection, Effort, Numbered, topic
 from panthoot_edge.report.storage import MEMORY_LIMIT, Storage
-from panthoot_edge.report.text import iso
 
 log = logging.getLogger(__name__)
 M = TypeVar("M", bound=Numbered)
@@ -22,6 +20,7 @@ LIMIT = 1_000_000
 
 
 _WAITING = "messages INDEXED BY outbox WHERE waiting AND topic = ?"
+_UNSET = "boot = ? AND clock_offset IS NOT NULL"
 
 
 class Outgoing(NamedTuple):
@@ -38,6 +37,7 @@ class Counts:
     seq: int
     oldest_waiting_seq: int | None
     discarded: int
+    earlier: list[tuple[str, int]] | None
 
 
 class Journal:
@@ -47,30 +47,35 @@ class Journal:
         self.storage = storage
         self.boot, self._limit = boot, limit
         self._waiting, self._counted_at = Counter[str](), -1
+        self._true_offset: float | None = None
         self._throttle = Throttle(log)
 
     def record(self, message: M, clock_offset: float | None = None, **notes: str | None) -> M:
         """Number a message and put it in the outbox. The start of an event also gets its `id` here.
 
-        `notes` are remembered in the same transaction.
+        `clock_offset` is for times from a clock that was not set. `notes` are remembered in the same transaction.
         """
 
         def write(database: sqlite3.Connection) -> M:
             waiting = self._count(database)
-            stream, seq = get_meta(database, "stream"), get_meta(database, "seq") + 1
-            numbered = message.model_copy(update={"stream": stream, "seq": seq})
+            stream, top, earlier = _position(database)
+            numbered, offset = self._timed(message, clock_offset)
+            numbered = numbered.model_copy(update={"stream": stream, "seq": top + 1, "earlier": earlier})
             if isinstance(message, Detection) and message.phase == "start":
                 set_meta(database, events=(number := get_meta(database, "events") + 1))
                 numbered = numbered.model_copy(update={"id": f"{stream}-{number}"})
             if isinstance(numbered, Detection):
-                self._save_event(database, numbered, clock_offset)
-            row = (stream, seq, topic(message.station, message.KIND), numbered.payload(), self.boot, clock_offset)
+                self._save_event(database, numbered, offset)
+            row = (stream, top + 1, topic(message.station, message.KIND), numbered.payload(), self.boot, offset)
             cursor = database.execute(
                 "INSERT INTO messages (stream, seq, topic, payload, boot, clock_offset, waiting) "
                 "VALUES (?, ?, ?, ?, ?, ?, 1)",
                 row,
             )
-            set_meta(database, seq=seq, **notes)
+            database.execute(
+                "INSERT INTO streams (stream, top) VALUES (?1, ?2) ON CONFLICT DO UPDATE SET top = ?2", row[:2]
+            )
+            set_meta(database, **notes)
             given_up = self._trim(database, cursor.lastrowid or 0)
             database.commit()
             waiting[row[2]] += 1
@@ -87,37 +92,38 @@ class Journal:
 
     def note_progress(self, event: Detection, clock_offset: float | None = None) -> None:
         """Keep an open event's score and end so far, for the case that it is never ended."""
-        self.storage.run(lambda database: self._save_event(database, event, clock_offset))
+        self.storage.run(lambda database: self._save_event(database, *self._timed(event, clock_offset)))
 
     def end_interrupted(self) -> list[Detection]:
         """End the events that a crash left open, where they were last known to be going on."""
         rows = self.storage.run(
             lambda d: d.execute("SELECT payload, boot, clock_offset FROM events WHERE open").fetchall()
         )
-        ended = []
-        for payload, boot, clock_offset in rows:
-            event = Detection.model_validate_json(payload)
-            last = {"end": event.end or event.alert, "end_s": event.end_s or event.alert_s}
-            event = event.model_copy(update={"phase": "end", "interrupted": True} | last)
-            ended.append(self.record(event, clock_offset if boot == self.boot else None))
-        return ended
+        return [
+            self.record(Detection.model_validate_json(payload).as_interrupted(), offset if boot == self.boot else None)
+            for payload, boot, offset in rows
+        ]
+
+    def has_unset_times(self) -> bool:
+        """Whether this boot has recorded anything by a clock that was not set."""
+        query = f"SELECT 1 FROM messages WHERE {_UNSET}"
+        return self.storage.run(lambda database: database.execute(query, (self.boot,)).fetchone() is not None)
 
     def correct_clock(self, true_offset: float) -> int:
-        """The clock has been set. Mend this boot's events, and its messages that still wait; say how many of those."""
+        """The clock has been set. Mend this boot's events and messages, and any to come; say how many messages."""
 
-        def mend(database: sqlite3.Connection, table: str, condition: str) -> int:
-            rows = database.execute(
-                f"SELECT rowid, payload, clock_offset FROM {table} "
-                f"WHERE {condition} AND boot = ? AND clock_offset IS NOT NULL",
-                (self.boot,),
-            ).fetchall()
-            database.executemany(
-                f"UPDATE {table} SET payload = ?, clock_offset = NULL WHERE rowid = ?",
-                [(_shifted(payload, true_offset - offset), rowid) for rowid, payload, offset in rows],
-            )
+        def mend(database: sqlite3.Connection, table: str, on_topic: str) -> int:
+            query = f"SELECT rowid, {on_topic}, payload, clock_offset FROM {table} WHERE {_UNSET}"
+            rows = database.execute(query, (self.boot,)).fetchall()
+            for rowid, name, payload, offset in rows:
+                kind = Effort if name.endswith(Effort.KIND) else Detection
+                message, _ = self._timed(kind.model_validate_json(payload), offset)
+                query = f"UPDATE {table} SET payload = ?, clock_offset = NULL WHERE rowid = ?"
+                database.execute(query, (message.payload(), rowid))
             return len(rows)
 
-        return self.storage.run(lambda d: [mend(d, "events", "true"), mend(d, "messages", "waiting")][1])
+        self._true_offset = true_offset
+        return self.storage.run(lambda d: [mend(d, "events", "''"), mend(d, "messages", "topic")][1])
 
     def waiting_by_topic(self) -> dict[str, int]:
         return self.storage.run(lambda database: dict(+self._count(database)))
@@ -145,12 +151,10 @@ class Journal:
 
     def counts(self) -> Counts:
         def read(database: sqlite3.Connection) -> Counts:
-            stream = get_meta(database, "stream")
+            stream, top, earlier = _position(database)
             query = f"SELECT seq FROM {_WAITING} AND stream = ? ORDER BY n LIMIT 1"
             oldest = [seq for name in +self._count(database) for (seq,) in database.execute(query, (name, stream))]
-            return Counts(
-                stream, get_meta(database, "seq"), min(oldest, default=None), get_meta(database, "discarded", 0)
-            )
+            return Counts(stream, top, min(oldest, default=None), get_meta(database, "discarded", 0), earlier)
 
         return self.storage.run(read)
 
@@ -179,11 +183,14 @@ class Journal:
 
     def _save_event(self, database: sqlite3.Connection, event: Detection, clock_offset: float | None) -> None:
         row = (event.id, event.phase == "start", event.payload(), self.boot, clock_offset)
-        database.execute(
-            "INSERT INTO events VALUES (?1, ?2, ?3, ?4, ?5) "
-            "ON CONFLICT DO UPDATE SET open = ?2, payload = ?3, clock_offset = ?5",
-            row,
-        )
+        database.execute(SAVE_EVENT, row)
+
+    def _timed(self, message: M, clock_offset: float | None) -> tuple[M, float | None]:
+        """The message with what lets a hub correct its times, and the offset if they are still to be corrected."""
+        if clock_offset is None:
+            return message, None
+        message = message.model_copy(update={"boot": self.boot or None, "clock_offset": round(clock_offset, 3)})
+        return (message, clock_offset) if self._true_offset is None else (message.corrected(self._true_offset), None)
 
     def _trim(self, database: sqlite3.Connection, newest_n: int) -> list[str]:
         """Drop the messages beyond the limit, and give the topics of those that were never delivered."""
@@ -201,9 +208,13 @@ class Journal:
         return given_up
 
 
-def _shifted(payload: str, by_s: float) -> str:
-    fields = json.loads(payload)
-    for name in ("start", "end", "alert"):
-        if fields.get(name):
-            fields[name] = iso(datetime.fromisoformat(fields[name]).timestamp() + by_s)
-    return json.dumps(fields | {"clock_synced": True}, ensure_ascii=False, separators=(",", ":"))
+def _position(database: sqlite3.Connection) -> tuple[str, int, list[tuple[str, int]] | None]:
+    """The stream and its last `seq`; and, while it has no message, the streams before it with theirs."""
+    stream = get_meta(database, "stream")
+    if row := database.execute("SELECT top FROM streams WHERE stream = ?", (stream,)).fetchone():
+        return stream, row[0], None
+    return (
+        stream,
+        0,
+        database.execute(f"SELECT stream, top FROM streams ORDER BY n DESC LIMIT {EARLIER}").fetchall() or None,
+    )

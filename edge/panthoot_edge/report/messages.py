@@ -1,21 +1,20 @@
 """What stations publish. `docs/messages.md` describes it."""
 
-import json
 import re
-from datetime import datetime
-from typing import Annotated, Any, ClassVar, Literal, Self
+from datetime import datetime, timedelta
+from functools import cache
+from itertools import pairwise
+from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import (
     AfterValidator,
     AwareDatetime,
-    BaseModel,
     ConfigDict,
     Field,
     PlainSerializer,
     ValidationError,
     model_validator,
 )
-from pydantic.json_schema import models_json_schema
 
 from panthoot_edge.labels import LONGEST
 from panthoot_edge.report.text import iso
@@ -26,6 +25,8 @@ ONLINE, OFFLINE = "online", "offline"
 CHECK = "check"
 """`doctor` publishes nothing here, and learns from the acknowledgement whether anybody subscribes."""
 LIMIT_BYTES = 2**16
+EARLIER = 10
+"""How many of the streams before it a stream names."""
 
 
 def check_station_name(name: str) -> str:
@@ -48,6 +49,7 @@ Time = Annotated[
 ]
 Name = Annotated[str, Field(min_length=1, max_length=LONGEST)]
 Count = Annotated[int, Field(ge=0, lt=2**53)]
+Stream = Annotated[str, Field(pattern=r"^[\w-]{1,64}$")]
 
 
 def topic(station: str, kind: str) -> str:
@@ -64,14 +66,18 @@ class Message(Record):
 
     v: Literal[1] = 1
     station: StationName
-    stream: Annotated[str, Field(pattern=r"^[\w-]{1,64}$")] = "0"
+    stream: Stream = "0"
+    earlier: Annotated[list[tuple[Stream, Count]], Field(max_length=100)] | None = None
+    """The streams before this one, each with its last `seq`. A first message has it, and until then health."""
 
     def payload(self) -> str:
         """JSON, without the optional fields that say nothing."""
-        quiet = {name for name, field in type(self).model_fields.items() if field.default is None} - {
-            "oldest_waiting_seq"
-        }
-        return self.model_dump_json(exclude={name for name in quiet if getattr(self, name) is None})
+        return self.model_dump_json(exclude={name for name in _optional(type(self)) if getattr(self, name) is None})
+
+
+@cache
+def _optional(kind: type[Message]) -> set[str]:
+    return {name for name, field in kind.model_fields.items() if field.default is None} - {"oldest_waiting_seq"}
 
 
 class Numbered(Message):
@@ -81,6 +87,25 @@ class Numbered(Message):
     start: Time
     end: Time | None
     clock_synced: bool
+    boot: Name | None = None
+    clock_offset: Annotated[float, Field(gt=-1e11, lt=1e11)] | None = None
+    """The clock that gave these times, less the steady one of this `boot`. If synced, it corrects all that boot's."""
+    replay: bool | None = None
+    """It is from a file that does not tell when it was recorded, so its times are only those of playing it."""
+
+    def corrected(self, true_offset: float) -> Self:
+        """As it would be had the clock been right."""
+        by_s = 0 if self.clock_offset is None else true_offset - self.clock_offset
+        return self.shifted(by_s).model_copy(update={"clock_offset": round(true_offset, 3)})
+
+    def shifted(self, by_s: float) -> Self:
+        """With its times moved to where they are true. Raises ValueError if they cannot be true there."""
+        by = timedelta(seconds=round(by_s, 3))
+        try:
+            times = {name: _plausible(time + by) for name, time in self if isinstance(time, datetime)}
+        except OverflowError:
+            raise ValueError("its clock_offset is out of range") from None
+        return self.model_copy(update=times | {"clock_synced": True, "clock_offset": None})
 
 
 class Detection(Numbered):
@@ -104,6 +129,11 @@ class Detection(Numbered):
     low_hz: float | None = None
     high_hz: float | None = None
 
+    def as_interrupted(self) -> Self:
+        """The end of an open event, where it was last known to be going on."""
+        last = {"end": self.end or self.alert or self.start, "end_s": self.end_s or self.alert_s}
+        return self.model_copy(update={"phase": "end", "interrupted": True} | last)
+
 
 class ModelInUse(Record):
     model_config = ConfigDict(extra="ignore")
@@ -114,15 +144,32 @@ class ModelInUse(Record):
 
 
 Seconds = Annotated[float, Field(ge=0, le=1e10)]
+Progress = Annotated[list[tuple[Seconds, Seconds]], Field(max_length=100)]
+
+
+class EffortSoFar(Record):
+    """The period that is still running."""
+
+    model_config = ConfigDict(extra="ignore")
+
+    period: Name
+    start: Time
+    end: Time
+    analysed_s: Seconds
+    progress: Progress | None = None
 
 
 class Effort(Numbered):
-    """What a station heard between `start` and `end`, which lie within one hour."""
+    """What a station heard between `start` and `end`, which are at most an hour apart."""
 
     KIND = "effort"
 
+    period: Name | None = None
+    """Of several reports of one period, only the longest counts."""
     end: Time
     analysed_s: Seconds
+    progress: Progress | None = None
+    """If it listened unevenly: at each quarter of an hour, the seconds since `start` and `analysed_s` until then."""
     dropped_s: Seconds
     deaf_s: Seconds
     muffled_s: Seconds
@@ -132,6 +179,9 @@ class Effort(Numbered):
     def _is_a_short_span(self) -> Self:
         if not 0 <= (self.end - self.start).total_seconds() <= 86400:
             raise ValueError("effort must span between nothing and a day")
+        marks = [(0, 0), *(self.progress or ()), ((self.end - self.start).total_seconds(), self.analysed_s)]
+        if any(later[0] < mark[0] or later[1] < mark[1] for mark, later in pairwise(marks)):
+            raise ValueError("progress must rise from start to end")
         return self
 
 
@@ -155,6 +205,7 @@ class Health(Message):
     dropped_s: Seconds
     deaf_s: Seconds
     muffled_s: Seconds
+    effort: EffortSoFar | None = None
     uptime_s: Seconds
     interval_s: Seconds
     """The next one is due within this."""
@@ -210,21 +261,3 @@ def parse(on_topic: str, payload: bytes) -> Message:
     ):
         raise ValueError(f"it has no {min(missing)}")
     return message
-
-
-def schema() -> dict[str, Any]:
-    """`python -m panthoot_edge.report.messages > docs/messages.schema.json` writes it."""
-    kinds: list[type[BaseModel]] = [*KINDS.values(), Resend]
-    _, whole = models_json_schema([(kind, "validation") for kind in kinds], title="Panthoot messages")
-    for own in whole["$defs"].values():
-        numbered = {"v", "stream", "seq", "id"}.intersection(own["properties"])
-        own["required"] = sorted({*own["required"], *numbered})
-        for name, field in own["properties"].items():
-            for noise in ("title", *["default"] * (name in numbered)):
-                field.pop(noise, None)
-    any_kind = [{"$ref": f"#/$defs/{kind.__name__}"} for kind in kinds]
-    return {"$schema": "https://json-schema.org/draft/2020-12/schema", "anyOf": any_kind} | whole
-
-
-if __name__ == "__main__":
-    print(json.dumps(schema(), indent=1))

@@ -5,11 +5,20 @@ import secrets
 import sqlite3
 import threading
 from collections.abc import Callable
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from typing import TypeVar
 
 from panthoot_edge.database import get_meta, open_database, set_meta
-from panthoot_edge.report.journal_file import MIGRATIONS, NAME, copy_rows, open_file, salvage
+from panthoot_edge.report.journal_file import (
+    MIGRATIONS,
+    NAME,
+    copy_rows,
+    open_file,
+    salvage,
+    salvaged_meta,
+    set_aside_if_damaged,
+)
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -19,8 +28,8 @@ MEMORY_LIMIT = 50_000
 class Storage:
     """Runs transactions, from any thread, and never fails for want of a disk.
 
-    Numbers given out in memory are forgotten by a restart, so they belong to a stream of their own: no later
-    message can then be taken for a repeat.
+    Each opening begins a stream of its own, with a random name. A card cannot know whether it is an older copy of
+    itself, or what was numbered in memory before a restart; this way, no number or id is ever given out twice.
     """
 
     def __init__(self, folder: Path, hardware: str, make_room: Callable[[], bool] = lambda: False) -> None:
@@ -29,8 +38,12 @@ class Storage:
         """Why the journal is in memory, if it is."""
         self.moves = 0
         """How often it has moved between the card and memory. Row numbers change when it does."""
-        self._path, self._hardware, self._make_room = folder / NAME, hardware, make_room
-        self._lock = threading.RLock()
+        self._path, self._make_room = folder / NAME, make_room
+        known = salvaged_meta(self._path)
+        self.identity: str = (known.get("hardware") == hardware and known.get("identity")) or secrets.token_hex(6)
+        """A secret that is the same from one start to the next, and another on a cloned card."""
+        self._hardware, self._suspect = hardware, True
+        self._lock, self._trying = threading.RLock(), threading.Lock()
         self._database: sqlite3.Connection
         while True:
             try:
@@ -55,57 +68,64 @@ class Storage:
                         self._database.close()
                         self._move_to_memory(error)
 
-    def try_card(self) -> None:
-        """If the journal is in memory, move it back if the card now takes it."""
-        with self._lock:
+    def try_card_soon(self) -> None:
+        """If the journal is in memory, see on another thread whether the card now takes it. That can take minutes."""
+        if self.problem and not self._trying.locked():
+            threading.Thread(target=self._try_card, name="journal", daemon=True).start()
+
+    def close(self) -> None:
+        self._try_card()
+        with self._trying, self._lock:
+            self._database.close()
+
+    def _try_card(self) -> None:
+        with self._trying, suppress(sqlite3.Error, OSError), ExitStack() as stack:
             if not self.problem:
                 return
-            card = None
-            try:
-                card = self._open_card()
+            card = stack.enter_context(closing(self._open_card()))
+            with closing(sqlite3.connect(":memory:")) as so_far, card:
+                with self._lock:
+                    self._database.backup(so_far)
+                copy_rows(so_far, card, everything=True)
+            with self._lock:  # alerts wait only while what came meanwhile is written
                 with card:
                     copy_rows(self._database, card, everything=True)
                     meta = dict(self._database.execute("SELECT * FROM meta"))
                     set_meta(card, **meta | {"discarded": meta.get("discarded", 0) + get_meta(card, "discarded", 0)})
-            except (sqlite3.Error, OSError):
-                if card:
-                    card.close()
-                return
-            self._database.close()
-            self._database, self.problem, self.moves = card, None, self.moves + 1
+                stack.pop_all()
+                self._database.close()
+                self._database, self.problem, self.moves = card, None, self.moves + 1
             log.info("the journal is on the disk again")
 
-    def close(self) -> None:
-        with self._lock:
-            self.try_card()
-            self._database.close()
-
     def _open_card(self) -> sqlite3.Connection:
+        if self._suspect:
+            set_aside_if_damaged(self._path)
+            self._suspect = False
         database = open_file(self._path)
         try:
-            with database:
-                if get_meta(database, "hardware") != self._hardware:  # a new journal, or a cloned card
-                    self._begin_stream(database)
-                # Only a write that changes something shows whether the card takes one.
-                set_meta(database, openings=get_meta(database, "openings", 0) + 1)
+            self._begin_stream(database)  # which also shows whether the card takes a write
         except sqlite3.Error:
             database.close()
             raise
         return database
 
     def _made_room(self, error: Exception) -> bool:
-        name = getattr(error, "sqlite_errorname", "")
-        return name.startswith(("SQLITE_FULL", "SQLITE_IOERR_SHM", "SQLITE_IOERR_WRITE")) and self._make_room()
+        return _is_full(error) and self._make_room()
 
     def _move_to_memory(self, error: Exception) -> None:
         self.problem, self.moves = getattr(error, "strerror", None) or str(error), self.moves + 1
+        self._suspect = self._suspect or not _is_full(error)
         log.warning(
             "cannot write %s (%s): alerts still go out, but a restart loses those that wait", self._path, self.problem
         )
         self._database = open_database(None, MIGRATIONS)
         salvage(self._path, self._database, everything=False, limit=MEMORY_LIMIT // 2)
-        with self._database:
-            self._begin_stream(self._database)
+        self._begin_stream(self._database)
 
     def _begin_stream(self, database: sqlite3.Connection) -> None:
-        set_meta(database, hardware=self._hardware, stream=secrets.token_hex(6), seq=0, events=0)
+        with database:
+            set_meta(database, hardware=self._hardware, identity=self.identity, stream=secrets.token_hex(6), events=0)
+
+
+def _is_full(error: Exception) -> bool:
+    return getattr(error, "sqlite_errorname", "").startswith(("SQLITE_FULL", "SQLITE_IOERR_SHM", "SQLITE_IOERR_WRITE"))

@@ -70,14 +70,17 @@ class Station:
                 pass
             if isinstance(first, Opened):
                 check_input(first, self.lineup.every_model, self.settings.channel)
-            self._set_up(stack)
+            self._set_up(stack, replay=self._is_replay(first))
             try:
                 self._listen(first)
             finally:
                 self._wind_down()
             return self._journal.depth
 
-    def _set_up(self, stack: ExitStack) -> None:
+    def _is_replay(self, first: Item) -> bool:
+        return isinstance(first, Opened) and first.is_file and not (first.start or self.settings.start_time)
+
+    def _set_up(self, stack: ExitStack, *, replay: bool) -> None:
         settings, tally = self.settings, Tally()
         clips = ClipStore(settings.state_dir, settings.clip_quota_mb)
         storage = stack.enter_context(closing(Storage(settings.state_dir, machine.hardware_id(), clips.drop_oldest)))
@@ -87,10 +90,10 @@ class Station:
         journal.end_interrupted()
         every_s = settings.connect_every_min and 60 * settings.connect_every_min
         self._sender = Sender(settings, settings.station, journal, every_s)
-        reporter = Reporter(settings.station, journal, self._recorded)
+        reporter = Reporter(settings.station, journal, self._recorded, replay=replay)
         self._fixtures = Fixtures(settings, self.lineup, self._clock, reporter, clips, tally)
-        self._effort = EffortLog(settings.station, journal, tally, self.lineup.in_use)
-        self._health = HealthReporter(self._fixtures, journal, self._sender)
+        self._effort = EffortLog(settings.station, journal, tally, self.lineup.in_use, replay=replay)
+        self._health = HealthReporter(self._fixtures, journal, self._sender, self._effort)
         if settings.command_key:
             from panthoot_edge.station.orders import Orders
 
@@ -144,6 +147,7 @@ class Station:
 
     def _tick(self) -> None:
         """About once a second of audio, or of waiting for it."""
+        self._mend_clock()
         take, wall = self._take, time.monotonic()
         now = take.now() if take else self._clock.now()
         if (not take or self._is_stalled) and not self._resting:
@@ -151,7 +155,6 @@ class Station:
         self._ticked_at = wall
         if self._effort.tick(now):
             self._sender.wake()
-        self._mend_clock()
         if self._orders:
             self._orders.upgrades.tick(take)
         # A clock that cannot be trusted cannot say when to rest.
@@ -161,7 +164,7 @@ class Station:
             self._health.update(state, self._why_missing, self._take)
         if wall - self._chores_at >= CHORES_S:
             self._chores_at = wall
-            self._journal.storage.try_card()
+            self._journal.storage.try_card_soon()
             if self._take:
                 self._take.note_progress()
         self._watchdog.feed()
@@ -206,9 +209,12 @@ class Station:
 
     def _mend_clock(self) -> None:
         if not self._clock_mended and self._clock.synced:
-            self._clock_mended = True
-            if mended := self._journal.correct_clock(self._clock.offset):
-                log.info("the clock has been set, and the times of %d waiting messages are corrected", mended)
+            self._clock_mended, true_offset = True, self._clock.offset
+            if self._journal.has_unset_times():
+                self._effort.tell_true_offset(self._clock.now(), true_offset)
+            if mended := self._journal.correct_clock(true_offset):
+                log.info("the clock has been set, and the times of %d messages are corrected", mended)
+                self._sender.wake()
             if not self.settings.trust_clock:
                 self._journal.remember(synced_in_boot=self._journal.boot)
 
@@ -231,6 +237,7 @@ class Station:
 
     def _wind_down(self) -> None:
         systemd.notify("STOPPING=1")
+        self._mend_clock()
         take, state = self._take, self._input_state() or "missing"
         self._effort.tick(take.now() if take else self._clock.now())
         self._end_take()

@@ -1,16 +1,23 @@
 """How much was really heard in each hour. Without it, 'no chimpanzees' cannot be told from 'not listening'."""
 
 import json
+import math
+import secrets
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 from panthoot_edge.report.journal import Journal
-from panthoot_edge.report.messages import Effort, ModelInUse
+from panthoot_edge.report.messages import Effort, EffortSoFar, ModelInUse
 from panthoot_edge.station.clock import Stamp
 
 HOUR_S = 3600
+QUARTER_S = 900
+"""The hours and days of every time zone begin on a quarter of a UTC hour."""
+UNEVEN_S = 5
 SAVE_EVERY_S = 300
+STEP_S = 0.25
+"""A clock that is not set may still be moved. A period has one offset, so it ends at a step of this size."""
 
 
 @dataclass
@@ -32,8 +39,18 @@ class Tally:
 class EffortLog:
     """One message for each UTC hour, or for each part of one between restarts, clock steps and changes of model."""
 
-    def __init__(self, station: str, journal: Journal, tally: Tally, models: Callable[[], list[ModelInUse]]) -> None:
+    def __init__(
+        self,
+        station: str,
+        journal: Journal,
+        tally: Tally,
+        models: Callable[[], list[ModelInUse]],
+        *,
+        replay: bool = False,
+    ) -> None:
         self._station, self._journal, self._tally, self._models = station, journal, tally, models
+        self._replay, self._period = replay, ""
+        self._progress: list[tuple[float, float]] = []
         self._began: Stamp | None = None
         self._latest = Stamp(0, False)
         self._saved_at, self._before = 0.0, replace(tally)
@@ -45,7 +62,7 @@ class EffortLog:
         """Says whether a message was recorded."""
         began, latest = self._began, self._latest
         stepped = now.synced != latest.synced or not -5 < now.utc - latest.utc < HOUR_S
-        if began is None or stepped:
+        if began is None or stepped or abs((now.offset or 0) - (began.offset or 0)) > STEP_S:
             closed = self.close()
             self._begin(now)
             return closed
@@ -55,6 +72,9 @@ class EffortLog:
             self._latest = now
             return True
         self._latest = now
+        if now.utc // QUARTER_S > max(began.utc, latest.utc) // QUARTER_S:
+            after_s = now.utc // QUARTER_S * QUARTER_S - began.utc
+            self._progress.append((math.floor(after_s), self._tally.since(self._before)["analysed_s"]))
         if now.utc - self._saved_at >= SAVE_EVERY_S:
             self._saved_at = now.utc
             self._journal.remember(effort=json.dumps([self._message().payload(), self._journal.boot, now.offset]))
@@ -64,24 +84,47 @@ class EffortLog:
         """End the period at the last tick, and begin another there."""
         worth_telling = self._began is not None and self._latest.utc > self._began.utc
         if worth_telling:
-            self._journal.record(self._message(), self._latest.offset, effort=None)
-            self._before = replace(self._tally)
-            self._begin(self._latest)
+            self._end(self._message(), self._latest.offset)
         return worth_telling
+
+    def tell_true_offset(self, now: Stamp, true_offset: float) -> None:
+        """End the period, however short, with a message that lets the hub correct all that this boot has sent."""
+        if self._began is None:
+            self._begin(now)
+        clock = {"boot": self._journal.boot, "clock_offset": self._latest.offset}
+        self._end(self._message().model_copy(update=clock).corrected(true_offset), None)
+
+    def so_far(self) -> EffortSoFar | None:
+        """The running period, if its times are true."""
+        if self._began is None or self._replay or not self._began.synced or self._latest.utc <= self._began.utc:
+            return None
+        return EffortSoFar.model_validate(dict(self._message()))
+
+    def _end(self, message: Effort, clock_offset: float | None) -> None:
+        self._journal.record(message, clock_offset, effort=None)
+        self._before = replace(self._tally)
+        self._begin(self._latest)
 
     def _begin(self, now: Stamp) -> None:
         self._began = self._latest = now
-        self._saved_at = now.utc
+        self._saved_at, self._period, self._progress = now.utc, secrets.token_hex(6), []
 
     def _message(self) -> Effort:
         assert self._began is not None
-        start, end = (datetime.fromtimestamp(stamp.utc, UTC) for stamp in (self._began, self._latest))
+        start, end = (datetime.fromtimestamp(round(stamp.utc, 3), UTC) for stamp in (self._began, self._latest))
         figures = self._tally.since(self._before)
+        span_s = (end - start).total_seconds()
+        # After the audio's time has stepped back a little, a mark may lie beyond the end, or be there twice.
+        progress = [mark for mark in dict(self._progress).items() if mark[0] < span_s]
+        is_even = all(abs(heard_s - figures["analysed_s"] * at_s / span_s) < UNEVEN_S for at_s, heard_s in progress)
         return Effort(
             station=self._station,
+            period=self._period,
             start=start,
             end=end,
             clock_synced=self._began.synced,
+            progress=None if is_even else progress,
+            replay=self._replay or None,
             models=self._models(),
             **figures,
         )

@@ -14,7 +14,7 @@ from panthoot_edge.report.journal import Journal
 from panthoot_edge.report.messages import Health, InputState, topic
 from panthoot_edge.report.sender import Sender
 from panthoot_edge.station import machine
-from panthoot_edge.station.effort import Tally
+from panthoot_edge.station.effort import EffortLog, Tally
 from panthoot_edge.station.take import Fixtures, Take
 
 log = logging.getLogger(__name__)
@@ -31,8 +31,8 @@ PROBLEMS = {
 class HealthReporter:
     """Publishes at intervals, and at once when something changes."""
 
-    def __init__(self, fixtures: Fixtures, journal: Journal, sender: Sender) -> None:
-        self._fixtures, self._journal, self._sender = fixtures, journal, sender
+    def __init__(self, fixtures: Fixtures, journal: Journal, sender: Sender, effort: EffortLog) -> None:
+        self._fixtures, self._journal, self._sender, self._effort = fixtures, journal, sender, effort
         self._began = time.monotonic()
         self._due_at, self._changes_left = 0.0, QUICK_CHANGES
         self._told: object = None
@@ -77,11 +77,11 @@ class HealthReporter:
         self._sender.retain(topic(health.station, Health.KIND), lambda: self._with_the_link(health))
 
     def _health(self, state: InputState, problems: list[str], take: Take | None, stopped: bool) -> Health:
-        fixtures, settings = self._fixtures, self._fixtures.settings
+        fixtures, settings, now = self._fixtures, self._fixtures.settings, self._fixtures.clock.now()
         return Health(
             station=settings.station,
-            time=datetime.now(UTC),
-            clock_synced=fixtures.clock.synced,
+            time=datetime.fromtimestamp(now.utc, UTC),
+            clock_synced=now.synced,
             listening=state not in ("resting", "missing") and not stopped and bool(take and take.check.is_hearing),
             stopped=stopped,
             input=state,
@@ -89,6 +89,7 @@ class HealthReporter:
             level_db=take.check.level_db if take else None,
             band_levels_db=take.muffling.band_levels_db if take else None,
             **fixtures.tally.since(Tally()),
+            effort=self._effort.so_far(),
             uptime_s=round(time.monotonic() - self._began),
             interval_s=max(settings.health_interval_s, 60 * (settings.connect_every_min or 0)),
             sleeps=settings.connect_every_min is not None,

@@ -10,15 +10,20 @@ from panthoot_edge.detect.events import Event
 from panthoot_edge.labels import LONGEST
 from panthoot_edge.report.journal import Journal
 from panthoot_edge.report.messages import Detection
+from panthoot_edge.report.repeats import same_moment
 from panthoot_edge.report.text import iso, printable
 from panthoot_edge.station.clock import Stamp
 
 log = logging.getLogger(__name__)
+LONGEST_HOLE_S = 60
+"""A greater jump within an event is a step of the clock."""
 
 
 class Reporter:
-    def __init__(self, station: str, journal: Journal, recorded: Callable[[Detection], None]) -> None:
-        self._station, self._journal, self._recorded = station, journal, recorded
+    def __init__(
+        self, station: str, journal: Journal, recorded: Callable[[Detection], None], *, replay: bool = False
+    ) -> None:
+        self._station, self._journal, self._recorded, self._replay = station, journal, recorded, replay
         self._open: dict[tuple[str, str], tuple[Detection, Stamp]] = {}
 
     def start(self, event: Event, model: str, source: Opened, origin: Stamp) -> Detection:
@@ -51,7 +56,9 @@ class Reporter:
         if event.end_s is not None:
             first, then = self._open[model, event.label]
             fields |= {"id": first.id}
-            if then.synced == origin.synced and abs(then.utc - origin.utc) < 1:  # else the clock has been set since
+            # Its start stands, unless the clock has been set since. Audio that was lost later does not move it.
+            same_clock = then.synced == origin.synced and same_moment(then.offset or 0, origin.offset or 0)
+            if same_clock and first.start < at(event.end_s) and abs(then.utc - origin.utc) < LONGEST_HOLE_S:
                 fields |= {"start": first.start, "alert": first.alert}
         if source.is_file:
             ended_s = None if event.end_s is None else round(event.end_s, 3)
@@ -65,5 +72,6 @@ class Reporter:
             model=model,
             end=None if event.end_s is None else at(event.end_s),
             clock_synced=origin.synced,
+            replay=self._replay or None,
             **fields,
         )
