@@ -16,6 +16,8 @@ from panthoot_edge.report.link import Received
 from panthoot_hub.intake import Intake
 from panthoot_hub.store import events
 from panthoot_hub.store.database import Store
+from panthoot_hub.store.detections import add_detection
+from panthoot_hub.store.effort import add_effort
 from tests.support.hub import Site, numbered
 from tests.support.messages import effort, health
 from tests.support.processes import until
@@ -56,7 +58,9 @@ def flood(stations=1000, seconds=60):
         with suppress(AssertionError):
             until(lambda: stored(rig, "SELECT count(*) FROM events") >= total, 60)
         behind_s, cpu_s = time.monotonic() - began - sent_s, sum(psutil.Process(restarted.process.pid).cpu_times()[:2])
-        counted = stored(rig, "SELECT total(calls) FROM hours WHERE station = '' AND label = ''")
+        counted = stored(
+            rig, "SELECT total(calls_0 + calls_1 + calls_2 + calls_3) FROM hours WHERE station = '' AND label = ''"
+        )
         distinct = stored(rig, "SELECT count(*) FROM events")
     return (
         f"{total:,} messages in {sent_s:.1f} s: {total - distinct} lost, {counted - distinct:.0f} counted twice; "
@@ -74,20 +78,17 @@ def fill(folder, count=1_000_000, stations=50, days=365):
         ]
     )
     template, hourly = numbered(1), effort(1, end)
-    text = template.payload()
     with store.writing() as database:
         database.execute("PRAGMA cache_size = -1000000")
         for number in range(count):
             start = end - timedelta(days=days * (1 - number / count))
             label = rng.choices(["gibbon", "chimpanzee", "chainsaw"], [80, 19.99, 0.01])[0]
             changes = {"station": f"s{rng.randrange(stations)}", "id": str(number), "label": label, "start": start}
-            events.add_detection(database, template.model_copy(update=changes), text, 0)
+            add_detection(database, template.model_copy(update=changes), 0)
         for hour in range(24 * days):
             span = {"start": end - timedelta(hours=hour + 1), "end": end - timedelta(hours=hour)}
             for number in range(stations):
-                events.add_effort(
-                    database, hourly.model_copy(update=span | {"station": f"s{number}"}), '{"models": []}'
-                )
+                add_effort(database, hourly.model_copy(update=span | {"station": f"s{number}", "period": str(hour)}))
         for n in rng.sample(range(1, count), count // 200):
             events.set_verdict(database, events.find_event(database, n), rng.choice(["gibbon", "background"]))
     store.close()

@@ -1,4 +1,4 @@
-"""`hub` and `review`."""
+"""`hub`, `review` and `fleet import`."""
 
 import sys
 from contextlib import closing
@@ -8,7 +8,7 @@ from typing import Annotated
 from typer import Argument, Context, Option, Typer
 
 from panthoot_edge.cli import options
-from panthoot_edge.errors import needs_extra
+from panthoot_edge.errors import PanthootError, needs_extra
 
 hub_app, review_app = Typer(), Typer()
 Port = Annotated[int | None, Option(metavar="N", help="The page's port. [default: 8000]")]
@@ -45,6 +45,32 @@ def hub(
         from panthoot_hub.web.server import serve
     with running_hub(settings) as running:
         serve(running.store, settings, running)
+
+
+def import_card(
+    context: Context,
+    cards: Annotated[
+        list[Path], Argument(metavar="CARD...", help="A station's card, its state folder or its journal.")
+    ],
+    state_dir: Annotated[Path | None, Option(metavar="DIR", help="The hub's state folder.")] = None,
+    config: options.Config = None,
+) -> None:
+    """Read the alerts, effort and clips of a card that was carried home into the hub's store."""
+    from panthoot_edge.settings import load_settings
+    from panthoot_edge.station.records import journal_in
+    from panthoot_hub.card_import import CardImport
+    from panthoot_hub.settings import HubSettings
+    from panthoot_hub.store.database import Store
+
+    journals = [journal_in(card, how=", or the root of its card") for card in cards]
+    folder, damaged = load_settings(HubSettings, context.params, config).state_dir, []
+    with closing(Store(folder)) as store:
+        for journal in journals:
+            (card := CardImport(store, journal)).run()
+            print(f"{journal}: {card.summary()}, into the hub at {folder}", flush=True)
+            damaged += card.problems
+    if damaged:
+        raise PanthootError(f"{damaged[0]}; all that could be read is imported")
 
 
 @review_app.command()

@@ -24,8 +24,9 @@ from panthoot_edge.station.lineup import Lineup
 from panthoot_edge.station.settings import StationSettings
 from panthoot_hub.service import running_hub
 from panthoot_hub.settings import HubSettings
-from panthoot_hub.store import events
 from panthoot_hub.store.database import Store
+from panthoot_hub.store.detections import add_detection
+from panthoot_hub.store.effort import add_effort
 from panthoot_hub.web.server import serve
 
 log = logging.getLogger(__name__)
@@ -102,6 +103,7 @@ def _make_up_history(store: Store, station: Station, rng: random.Random) -> None
             start, end = (datetime.fromtimestamp(3600 * own, UTC) for own in (hour, hour + 1))
             effort = Effort(
                 station=name,
+                period=str(hour),
                 start=start,
                 end=end,
                 clock_synced=True,
@@ -111,7 +113,7 @@ def _make_up_history(store: Store, station: Station, rng: random.Random) -> None
                 deaf_s=0,
                 muffled_s=0,
             )
-            events.add_effort(database, effort, effort.payload())
+            add_effort(database, effort)
             for label, rates in CALLS_AN_HOUR.items():
                 for number in range(int(rates.get(hour % 24, 0) * rng.random() + rng.random())):
                     start, end = (
@@ -129,4 +131,4 @@ def _make_up_history(store: Store, station: Station, rng: random.Random) -> None
                         end=end,
                         clock_synced=True,
                     )
-                    events.add_detection(database, call, call.payload(), 0)
+                    add_detection(database, call, 0)

@@ -1,14 +1,10 @@
 """From the broker into the store."""
 
-import io
 import logging
 import sqlite3
 import time
 
-import soundfile
-
 from panthoot_edge.database import get_meta, set_meta
-from panthoot_edge.files import write_durably
 from panthoot_edge.logs import Throttle
 from panthoot_edge.report.link import Received
 from panthoot_edge.report.messages import (
@@ -24,12 +20,11 @@ from panthoot_edge.report.messages import (
     parse,
     topic,
 )
-from panthoot_hub.store import events, sequence
+from panthoot_hub.store import clips, effort, numbered, presence, sequence
 from panthoot_hub.store.database import Store
 
 log = logging.getLogger(__name__)
 TOPICS = [topic("+", kind) for kind in (*KINDS, "status", CHECK, "clip/+")]
-CLIP_BYTES, CLIP_SAMPLES = 8_000_000, 30_000_000
 
 
 class Intake:
@@ -56,58 +51,43 @@ class Intake:
             return
         check_station_name(station)
         if kind == "status":
-            self._status(database, station, received, now)
+            _status(database, station, received, now)
         elif kind == "clip":
-            self._clip(database, station, rest[0], received.payload)
+            clips.keep(self._store, database, station, rest[0], received.payload)
         else:
             message = parse(received.topic, received.payload)
-            text = message.payload()
-            _seen(database, station, now, again=received.retained)
+            presence.note_station(database, station, now, retained=received.retained)
             if isinstance(message, Health):
-                # The broker repeats a retained message at each connection. That is no sign of life.
-                query = "UPDATE stations SET health = ?1, health_at = ?2 WHERE name = ?3 AND health IS NOT ?1"
-                database.execute(query, (text, now, station))
-                sequence.note_top(database, station, message.stream, message.seq, now)
+                _health(database, message, now, retained=received.retained)
             elif isinstance(message, Reply):
-                database.execute("UPDATE stations SET reply = ? WHERE name = ?", (text, station))
-                if message.event and not message.done:
-                    query = "UPDATE events SET clip = ? WHERE station = ? AND id = ? AND clip = 'asked'"
-                    database.execute(query, (f"The station says: {message.text}.", station, message.event))
+                _reply(database, message)
             elif isinstance(message, Detection | Effort):
-                novelty = sequence.note_seq(database, station, message.stream, message.seq, now)
-                if novelty != "repeat" and isinstance(message, Detection):
-                    events.add_detection(database, message, text, now, overtaken=novelty == "overtaken")
-                elif novelty != "repeat" and isinstance(message, Effort):
-                    events.add_effort(database, message, text)
-
-    def _status(self, database: sqlite3.Connection, station: str, received: Received, now: float) -> None:
-        if (status := received.payload[:20].decode()) not in (ONLINE, OFFLINE):
-            raise ValueError("it is neither 'online' nor 'offline'")
-        _seen(database, station, now, again=received.retained)
-        database.execute("UPDATE stations SET status = ? WHERE name = ?", (status, station))
-        if status == ONLINE:  # it may be there for only a few seconds
-            database.execute(
-                "UPDATE gaps SET ask_at = min(ask_at, ?) WHERE station = ? AND asked < 10", (now + 1, station)
-            )
-
-    def _clip(self, database: sqlite3.Connection, station: str, event_id: str, flac: bytes) -> None:
-        """Only for an event of that station, and only once."""
-        event = database.execute(
-            "SELECT n, clip FROM events WHERE station = ? AND id = ?", (station, event_id)
-        ).fetchone()
-        if event is None or len(flac) > CLIP_BYTES or not flac.startswith(b"fLaC"):
-            raise ValueError("it is not the FLAC clip of a known event")
-        try:
-            info = soundfile.info(io.BytesIO(flac))
-        except soundfile.LibsndfileError:
-            raise ValueError("the clip is damaged") from None
-        if not 0 < info.frames * info.channels <= CLIP_SAMPLES:
-            raise ValueError("the clip is empty or too long")
-        if event["clip"] != "here":
-            write_durably(self._store.clip_path(event["n"]), flac)
-            database.execute("UPDATE events SET clip = 'here' WHERE n = ?", (event["n"],))
+                numbered.add(database, message, now)
+                if message.clock_synced and not message.replay:
+                    presence.note_alive(database, station, message.end or message.start, now)
 
 
-def _seen(database: sqlite3.Connection, station: str, now: float, *, again: bool) -> None:
-    then = "NOTHING" if again else "UPDATE SET seen = ?2"
-    database.execute(f"INSERT INTO stations (name, seen) VALUES (?1, ?2) ON CONFLICT DO {then}", (station, now))
+def _health(database: sqlite3.Connection, health: Health, now: float, *, retained: bool) -> None:
+    presence.note_health(database, health, now, retained=retained)
+    sequence.note_earlier(database, health, now)
+    sequence.note_top(database, health.station, health.stream, health.seq, now)
+    if health.effort:
+        whose = {"station": health.station, "stream": health.stream, "models": health.models}
+        so_far = Effort(**dict(health.effort) | whose, clock_synced=True, dropped_s=0, deaf_s=0, muffled_s=0)
+        effort.add_effort(database, so_far)
+
+
+def _reply(database: sqlite3.Connection, reply: Reply) -> None:
+    database.execute("UPDATE stations SET reply = ? WHERE name = ?", (reply.payload(), reply.station))
+    if reply.event and not reply.done:
+        query = "UPDATE events SET clip = ? WHERE station = ? AND id = ? AND clip = 'asked'"
+        database.execute(query, (f"The station says: {reply.text}.", reply.station, reply.event))
+
+
+def _status(database: sqlite3.Connection, station: str, received: Received, now: float) -> None:
+    if (status := received.payload[:20].decode()) not in (ONLINE, OFFLINE):
+        raise ValueError("it is neither 'online' nor 'offline'")
+    presence.note_station(database, station, now, retained=received.retained)
+    database.execute("UPDATE stations SET status = ? WHERE name = ?", (status, station))
+    if status == ONLINE:  # it may be there for only a few seconds
+        database.execute("UPDATE gaps SET ask_at = min(ask_at, ?) WHERE station = ? AND asked < 10", (now + 1, station))

@@ -4,6 +4,7 @@ import json
 import shutil
 import sqlite3
 from contextlib import closing
+from datetime import UTC
 from pathlib import Path
 
 import pytest
@@ -14,6 +15,7 @@ from panthoot_edge.report.storage import Storage
 from panthoot_edge.station.records import recorded_events
 from panthoot_edge.station.standing_orders import OrderBook
 from panthoot_hub.store import events, summaries
+from panthoot_hub.store.activity import activity
 from panthoot_hub.store.database import Store
 from panthoot_trainer.models.networks import build_network
 from panthoot_trainer.run import RunFolder
@@ -46,7 +48,7 @@ def test_a_run_still_fits_its_network(tmp_path):
 def test_a_journal_keeps_its_events_and_its_outbox(tmp_path):
     restored("journal-1.sql", tmp_path / "journal.sqlite")
     journal = Journal(Storage(tmp_path, "pi"))
-    assert (journal.depth, len(journal.end_interrupted()), journal.counts().seq) == (2, 1, 4)
+    assert (journal.depth, journal.counts().earlier, len(journal.end_interrupted())) == (2, [("5ba93732f92e", 3)], 1)
     assert [event["label"] for event in recorded_events(tmp_path / "journal.sqlite")] == ["gibbon", "chainsaw"]
 
 
@@ -59,6 +61,11 @@ def test_a_hub_store_keeps_its_events_verdicts_and_effort(tmp_path):
         assert [list(row.values()) for row in summaries.occupancy(database).rows()] == [
             ["ridge", "2027-01-02", "gibbon", 1, 1, 1, 0]
         ]
+        hours = activity(database, events.Filter(), UTC)["by_hour"][5:7]
+    assert [(hour["calls"], hour["listened_h"], hour["calls_per_h"]) for hour in hours] == [
+        (1, 0.317, 3.158),
+        (0, 0.683, 0),
+    ]
 
 
 def test_a_stations_orders_still_bar_a_replay(tmp_path):

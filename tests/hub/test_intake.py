@@ -2,7 +2,7 @@ import csv
 import json
 import sqlite3
 import time
-from datetime import timedelta
+from datetime import UTC, timedelta
 
 import pytest
 from hypothesis import given
@@ -12,7 +12,8 @@ from panthoot_edge.report.link import Received
 from panthoot_hub.intake import Intake
 from panthoot_hub.service import running_hub
 from panthoot_hub.settings import HubSettings
-from panthoot_hub.store import events, summaries
+from panthoot_hub.store import detections, events, summaries
+from panthoot_hub.store.activity import activity
 from panthoot_hub.store.database import Store
 from tests.support.hub import Site, numbered, publish
 from tests.support.messages import DAWN, effort, health
@@ -31,7 +32,7 @@ def test_any_order_and_any_repeats_store_each_message_once_and_leave_the_right_g
     store = Store(tmp_path / f"{name}-{time.monotonic_ns()}")
     ends = {"phase": "end", "end": DAWN + timedelta(seconds=9)}
     messages = [
-        effort(n, HOUR, 10) if n > 20 else numbered(n, id=f"s-{(n + 1) // 2}", **{} if n % 2 else ends) for n in order
+        effort(n, HOUR, 36) if n > 20 else numbered(n, id=f"s-{(n + 1) // 2}", **{} if n % 2 else ends) for n in order
     ]
     Intake(store).take(list(map(received, messages)))
     with store.reading() as database:
@@ -39,12 +40,10 @@ def test_any_order_and_any_repeats_store_each_message_once_and_leave_the_right_g
         gaps = {
             seq for first, last in database.execute("SELECT first, last FROM gaps") for seq in range(first, last + 1)
         }
-        sums = database.execute(
-            "SELECT total(calls), total(listened_s) FROM hours WHERE station = '' AND label = ''"
-        ).fetchone()
+        hour = activity(database, events.Filter(), UTC)["by_hour"][5]
     assert stored == {f"s-{(n + 1) // 2}": n + n % 2 in order for n in order if n <= 20}
     assert gaps == set(range(1, max(order, default=0))) - set(order)
-    assert tuple(sums) == (len(stored), 10 * len({n for n in order if n > 20}))
+    assert (hour["calls"], hour["listened_h"]) == (len(stored), len({n for n in order if n > 20}) / 100)
     store.close()
 
 
@@ -58,15 +57,15 @@ def test_what_comes_while_the_hub_is_dead_is_there_when_it_returns(open_hub, sta
 
 
 def test_a_message_is_acknowledged_only_once_it_is_stored(broker, stations, tmp_path, monkeypatch):
-    add, attempts = events.add_detection, []
+    add, attempts = detections.add_detection, []
 
     def fail_once(*arguments, **options):
         attempts.append(1)
         if len(attempts) == 1:
             raise sqlite3.OperationalError("database or disk is full")
-        add(*arguments, **options)
+        return add(*arguments, **options)
 
-    monkeypatch.setattr(events, "add_detection", fail_once)
+    monkeypatch.setattr(detections, "add_detection", fail_once)
     with (
         running_hub(HubSettings(broker=broker.url, state_dir=tmp_path / "hub")) as hub,
         hub.store.reading() as database,
@@ -108,7 +107,7 @@ def test_bad_messages_are_counted_and_skipped_and_none_speaks_for_another_statio
         stations.publish(f"panthoot/ridge/{kind}", "nonsense")
     publish(stations, numbered(1))
     assert [event["id"] for event in until(hub.events)] == ["s-1"]
-    assert hub.get("about")["skipped_messages"] == 15
+    until(lambda: hub.get("about")["skipped_messages"] == 15)
     assert [own["name"] for own in hub.get("stations")["stations"]] == ["ridge"]
 
 
@@ -147,7 +146,7 @@ def test_calls_are_set_against_the_hours_listened_and_no_effort_is_na(open_hub, 
     for event, verdict in zip(hub.events()[1:], ["gibbon", "Background"], strict=False):
         hub.get(f"events/{event['n']}/verdict", "PUT", {"verdict": verdict})
     hours = hub.get("activity?station=ridge&label=gibbon")["by_hour"]
-    assert hours[13] == {"hour": 13, "calls": 2, "listened_h": 1.5, "calls_per_h": 1.333}
+    assert hours[13] == {"hour": 13, "calls": 2, "calls_awaiting_effort": 0, "listened_h": 1.5, "calls_per_h": 1.333}
     assert hours[12]["calls_per_h"] is None
     assert [row[3:] for row in csv.reader(hub.text("occupancy.csv").splitlines())][1:] == [
         *(["0.5", "3", "1", "1"], ["NA"] * 4, ["1.0", "0", "0", "0"]),

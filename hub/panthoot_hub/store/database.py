@@ -8,6 +8,8 @@ from pathlib import Path
 
 from panthoot_edge.database import open_database
 from panthoot_edge.errors import PanthootError
+from panthoot_edge.private import private_database, private_folder
+from panthoot_hub.store import hours
 
 _HERE = Path(__file__).parent
 MIGRATIONS = [
@@ -18,19 +20,24 @@ MIGRATIONS = [
 
 class Store:
     def __init__(self, folder: Path) -> None:
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         self.clips, self._path = folder / "clips", folder / "hub.sqlite"
+        private_database(self._path)
+        private_folder(self.clips)
         self._lock = threading.Lock()
         try:
             self._writer = open_database(self._path, MIGRATIONS)
         except sqlite3.DatabaseError as error:
             raise PanthootError(f"cannot open {self._path}: {error}") from None
         self._writer.row_factory = sqlite3.Row
+        with self.writing() as database:
+            if database.execute("DELETE FROM meta WHERE key = 'recount'").rowcount:
+                hours.recount(database)
 
     @contextmanager
     def writing(self) -> Iterator[sqlite3.Connection]:
-        """One transaction, which is on the disk when the block ends."""
+        """One transaction, which is on the disk when the block ends. Another process may write before and after."""
         with self._lock, self._writer:
+            self._writer.execute("BEGIN IMMEDIATE")
             yield self._writer
 
     @contextmanager

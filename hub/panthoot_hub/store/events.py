@@ -1,17 +1,18 @@
-"""Events and effort, and the hourly sums that follow them."""
+"""Finding events, and changing them."""
 
 import json
 import sqlite3
 from collections.abc import Iterator
-from typing import Any, Literal
+from datetime import date, datetime, time, timedelta, tzinfo
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AwareDatetime, ConfigDict, Field
 
 from panthoot_edge.labels import is_background
-from panthoot_edge.report.messages import Detection, Effort
 from panthoot_edge.settings import Record
+from panthoot_hub.store import hours
 
-HOUR_S = 3600
+Day = Annotated[date, Field(ge=date(1900, 1, 1), le=date(3000, 1, 1))]
 
 
 class Filter(Record):
@@ -21,8 +22,17 @@ class Filter(Record):
     label: str | None = None
     since: AwareDatetime | None = None
     until: AwareDatetime | None = None
+    first_day: Day | None = None
+    last_day: Day | None = None
     verdict: Literal["unreviewed", "confirmed", "rejected"] | None = None
     sampled: bool = False
+
+    def in_zone(self, zone: tzinfo) -> Self:
+        """With its days as times, each by the offset that the zone has on that day."""
+        since = self.first_day and datetime.combine(self.first_day, time(), zone)
+        until = self.last_day and datetime.combine(self.last_day + timedelta(days=1), time(), zone)
+        sinces, untils = ([own for own in pair if own] for pair in ((self.since, since), (self.until, until)))
+        return self.model_copy(update={"since": max(sinces, default=None), "until": min(untils, default=None)})
 
 
 class Page(Filter):
@@ -31,57 +41,8 @@ class Page(Filter):
     limit: int = Field(default=100, ge=1, le=1000)
 
 
-def add_detection(
-    database: sqlite3.Connection, message: Detection, text: str, now: float, *, overtaken: bool = False
-) -> None:
-    """The start and the end of an event may come in either order."""
-    at, ended = message.start.timestamp() if message.clock_synced else now, message.phase == "end"
-    old = database.execute(
-        "SELECT * FROM events WHERE station = ? AND id = ?", (message.station, message.id)
-    ).fetchone()
-    if old is None:
-        row = (
-            message.station,
-            message.id,
-            message.label,
-            at,
-            message.clock_synced,
-            message.score,
-            ended,
-            overtaken,
-            text,
-        )
-        query = "INSERT INTO events (station, id, label, at, synced, score, ended, overtaken, message)"
-        _count(database, database.execute(f"{query} VALUES (?,?,?,?,?,?,?,?,?) RETURNING *", row).fetchone(), 1)
-        database.execute("INSERT OR IGNORE INTO labels VALUES (?)", (message.label,))
-    elif ended and not old["ended"]:
-        _update(
-            database,
-            old,
-            at=at if message.clock_synced else old["at"],
-            synced=message.clock_synced,
-            score=message.score,
-            ended=True,
-            message=text,
-        )
-
-
-def add_effort(database: sqlite3.Connection, effort: Effort, text: str) -> None:
-    start, end = effort.start.timestamp(), effort.end.timestamp()
-    database.execute(
-        "INSERT INTO effort VALUES (?, ?, ?, ?, ?, ?)",
-        (effort.station, start, end, effort.analysed_s, effort.clock_synced, text),
-    )
-    labels = {label for model in effort.models for label in model.thresholds}
-    database.executemany("INSERT OR IGNORE INTO labels VALUES (?)", [(label,) for label in labels])
-    if effort.clock_synced:
-        for hour in range(int(start // HOUR_S), int(end // HOUR_S) + 1):
-            if (overlap_s := min(end, (hour + 1) * HOUR_S) - max(start, hour * HOUR_S)) > 0:
-                _add_to_hour(database, effort.station, labels, hour, 0, effort.analysed_s * overlap_s / (end - start))
-
-
 def set_verdict(database: sqlite3.Connection, event: sqlite3.Row, verdict: str | None) -> None:
-    _update(database, event, verdict=verdict)
+    update(database, event, verdict=verdict)
     if verdict and not is_background(verdict):
         database.execute("INSERT OR IGNORE INTO labels VALUES (?)", (verdict,))
 
@@ -115,33 +76,16 @@ def select_events(database: sqlite3.Connection, chosen: Filter) -> Iterator[sqli
 def as_json(event: sqlite3.Row) -> dict[str, Any]:
     """The station's latest message about it, and what the hub adds."""
     fields: dict[str, Any] = json.loads(event["message"])
-    return fields | {"n": event["n"], "verdict": event["verdict"], "clip": event["clip"]}
+    return (
+        fields
+        | {name: event[name] for name in ("n", "verdict", "clip")}
+        | ({"imported": True} if event["imported"] else {})
+    )
 
 
-def _update(database: sqlite3.Connection, old: sqlite3.Row, **changes: Any) -> None:
+def update(database: sqlite3.Connection, old: sqlite3.Row, **changes: Any) -> None:
     query = f"UPDATE events SET {', '.join(f'{name} = ?' for name in changes)} WHERE n = ? RETURNING *"
     new = database.execute(query, (*changes.values(), old["n"])).fetchone()
-    if _place(old) != _place(new):
-        _count(database, old, -1)
-        _count(database, new, 1)
-
-
-def _place(event: sqlite3.Row) -> tuple[str, int] | None:
-    """The label and hour that an event counts under. One that was rejected, or has no true time, counts nowhere."""
-    label = event["verdict"] or event["label"]
-    return (label, int(event["at"] // HOUR_S)) if event["synced"] and not is_background(label) else None
-
-
-def _count(database: sqlite3.Connection, event: sqlite3.Row, calls: int) -> None:
-    if place := _place(event):
-        _add_to_hour(database, event["station"], {place[0]}, place[1], calls, 0)
-
-
-def _add_to_hour(
-    database: sqlite3.Connection, station: str, labels: set[str], hour: int, calls: int, listened_s: float
-) -> None:
-    database.executemany(
-        "INSERT INTO hours VALUES (?1, ?2, ?3, ?4, ?5) "
-        "ON CONFLICT DO UPDATE SET calls = calls + ?4, listened_s = listened_s + ?5",
-        [(own_station, label, hour, calls, listened_s) for own_station in (station, "") for label in (*labels, "")],
-    )
+    if hours.place_of(old) != hours.place_of(new):
+        hours.count_calls(database, old, -1)
+        hours.count_calls(database, new, 1)

@@ -4,7 +4,7 @@ import sqlite3
 from collections import defaultdict
 from typing import Literal
 
-from panthoot_edge.report.messages import Resend
+from panthoot_edge.report.messages import Message, Numbered, Resend
 
 SETTLE_S = 3
 """A gap is left alone for this long after it last shrank: a station that is sending its backlog needs no asking."""
@@ -13,7 +13,18 @@ FIRST_RETRY_S, LONGEST_RETRY_S = 15, 86400
 Novelty = Literal["new", "overtaken", "repeat"]
 
 
-def note_seq(database: sqlite3.Connection, station: str, stream: str, seq: int, now: float) -> Novelty:
+def note_message(database: sqlite3.Connection, message: Numbered, now: float) -> Novelty:
+    note_earlier(database, message, now)
+    return _note_seq(database, message.station, message.stream, message.seq, now)
+
+
+def note_earlier(database: sqlite3.Connection, message: Message, now: float) -> None:
+    """A stream that has ended has no health to tell how far it got, so the streams after it do."""
+    for stream, top in message.earlier or ():
+        note_top(database, message.station, stream, top, now)
+
+
+def _note_seq(database: sqlite3.Connection, station: str, stream: str, seq: int, now: float) -> Novelty:
     if note_top(database, station, stream, seq, now, received=True):
         return "new"
     query = "SELECT first, last FROM gaps WHERE station = ? AND stream = ? AND first <= ? ORDER BY first DESC LIMIT 1"
@@ -31,7 +42,7 @@ def note_top(
 ) -> bool:
     """A stream has reached `seq`, as a message or health tells. Says whether that is further than was known."""
     row = database.execute("SELECT top FROM streams WHERE station = ? AND stream = ?", (station, stream)).fetchone()
-    if row and seq <= row["top"]:
+    if seq <= (row["top"] if row else -received):
         return False
     database.execute("REPLACE INTO streams VALUES (?, ?, ?)", (station, stream, seq))
     _add_gap(database, station, stream, row["top"] + 1 if row else 1, seq - received, now)

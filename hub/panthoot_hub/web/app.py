@@ -29,10 +29,24 @@ from panthoot_hub.places import Place
 from panthoot_hub.service import Hub
 from panthoot_hub.settings import WebSettings
 from panthoot_hub.store import events, summaries
+from panthoot_hub.store.activity import activity
 from panthoot_hub.store.database import Store
+from panthoot_hub.store.detections import CLIP_GONE
 from panthoot_hub.web.guard import Guard
 
-STATION_COLUMNS = ("start", "end", "station", "label", "score", "verdict", "sonotype", "clock_synced", "model", "id")
+STATION_COLUMNS = (
+    "start",
+    "end",
+    "station",
+    "label",
+    "score",
+    "verdict",
+    "sonotype",
+    "clock_synced",
+    "model",
+    "id",
+    "replay",
+)
 SCAN_COLUMNS = ("file", "label", "start_s", "end_s", "score", "verdict", "start")
 
 
@@ -67,13 +81,16 @@ def build_app(store: Store, settings: WebSettings, hub: Hub | None) -> FastAPI:
             "broker": link,
         } | zone
 
-    _add_events(app, store, hub)
+    _add_events(app, store, settings, hub)
     _add_summaries(app, store, settings, hub)
     app.mount("/", StaticFiles(directory=Path(__file__).with_name("static"), html=True))
     return app
 
 
-def _add_events(app: FastAPI, store: Store, hub: Hub | None) -> None:
+def _add_events(app: FastAPI, store: Store, settings: WebSettings, hub: Hub | None) -> None:
+    def shown(database: sqlite3.Connection, event: sqlite3.Row) -> dict[str, Any]:
+        return events.as_json(event) | {"going_on": summaries.is_going_on(database, event, time.time())}
+
     def event_of(n: int) -> sqlite3.Row:
         with store.reading() as database:
             if event := events.find_event(database, n):
@@ -90,19 +107,21 @@ def _add_events(app: FastAPI, store: Store, hub: Hub | None) -> None:
     @app.get("/api/events")
     def list_events(page: Annotated[events.Page, Query()]) -> Response:
         with store.reading() as database:
-            return JSONResponse({"events": [events.as_json(event) for event in events.select_events(database, page)]})
+            found = events.select_events(database, page.in_zone(settings.zone))
+            return JSONResponse({"events": [shown(database, event) for event in found]})
 
     @app.get("/api/events.csv")
     def download_events(chosen: Annotated[events.Filter, Query()]) -> Response:
         def rows() -> Iterator[dict[str, Any]]:
             with store.reading() as database:
-                yield from map(events.as_json, events.select_events(database, chosen))
+                yield from map(events.as_json, events.select_events(database, chosen.in_zone(settings.zone)))
 
         return _csv("events.csv", rows(), STATION_COLUMNS if hub else SCAN_COLUMNS)
 
     @app.get("/api/events/{n}")
     def one_event(n: int) -> dict[str, Any]:
-        return events.as_json(event_of(n))
+        with store.reading() as database:
+            return shown(database, event_of(n))
 
     @app.put("/api/events/{n}/verdict")
     def give_verdict(n: int, given: Verdict) -> dict[str, Any]:
@@ -113,7 +132,7 @@ def _add_events(app: FastAPI, store: Store, hub: Hub | None) -> None:
 
     @app.post("/api/events/{n}/clip")
     def ask_for_clip(n: int) -> dict[str, Any]:
-        if (event := event_of(n))["clip"] != "here" and hub:
+        if (event := event_of(n))["clip"] not in ("here", CLIP_GONE) and hub:
             hub.ask_for_clip(event)
         return one_event(n)
 
@@ -129,24 +148,23 @@ def _add_events(app: FastAPI, store: Store, hub: Hub | None) -> None:
 
 
 def _add_summaries(app: FastAPI, store: Store, settings: WebSettings, hub: Hub | None) -> None:
+    places = hub.places if hub else {}
+
     @app.get("/api/stations")
     def stations() -> Response:
         with store.reading() as database:
-            found = summaries.stations(database, time.time())
-        return JSONResponse(
-            {"stations": [own | {"place": (hub.places if hub else {}).get(own["name"], Place()).name} for own in found]}
-        )
+            found = summaries.stations(database, time.time(), expected=places)
+        return JSONResponse({"stations": [own | {"place": places.get(own["name"], Place()).name} for own in found]})
 
     @app.get("/api/activity")
-    def activity(chosen: Annotated[events.Filter, Query()]) -> Response:
+    def calls_and_listening(chosen: Annotated[events.Filter, Query()]) -> Response:
         with store.reading() as database:
-            return JSONResponse(summaries.activity(database, chosen, settings.zone))
+            return JSONResponse(activity(database, chosen.in_zone(settings.zone), settings.zone))
 
     @app.get("/api/occupancy.csv")
     def download_occupancy() -> Response:
         with store.reading() as database:
-            sites = [name for (name,) in database.execute("SELECT name FROM stations")]
-            rows = summaries.occupancy(database, settings.zone).rows([*sites, *(hub.places if hub else ())])
+            rows = summaries.occupancy(database, settings.zone).rows([*summaries.sites(database), *places])
         return _csv("occupancy.csv", rows, occupancy.COLUMNS)
 
     @app.get("/api/manifest.csv")

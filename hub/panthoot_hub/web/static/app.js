@@ -1,5 +1,5 @@
 // Keeps the page up to date.
-import { about, api, byId, element, verdictOf, what, when, where } from "./page.js";
+import { about, api, byId, caveatOf, element, stateOf, verdictOf, what, when, where } from "./page.js";
 import { drawActivity, drawPrecision, drawStations } from "./panels.js";
 import { openReview, refreshReview, setUpReview } from "./review.js";
 
@@ -12,9 +12,6 @@ let drawn = "";
 
 function query() {
   const chosen = new URLSearchParams([...new FormData(filters)].filter(([, value]) => value));
-  for (const [name, time] of [["since", "00:00:00"], ["until", "23:59:59.999"]]) {
-    if (chosen.has(name)) chosen.set(name, `${chosen.get(name)}T${time}${about.utc_offset}`);
-  }
   if (about.mode === "review") chosen.set("sampled", "true");
   return String(chosen);
 }
@@ -28,9 +25,9 @@ function drawEvents() {
       "button", "",
       element("span", "when", when(event)), element("span", "label", what(event)), element("span", "station", where(event)),
       element("span", "score", event.score.toFixed(2)),
-      element("span", `verdict ${verdict === "confirmed" ? verdict : verdict && "rejected"}`, verdict || (event.phase === "start" ? "going on" : "")),
+      element("span", `verdict ${verdict === "confirmed" ? verdict : verdict && "rejected"}`, verdict || stateOf(event)),
     );
-    if (event.clock_synced === false) row.title = "This station's clock was not set.";
+    row.title = caveatOf(event);
     row.onclick = () => openReview(event);
     return element("li", "", row);
   }));

@@ -20,8 +20,12 @@ export async function api(path, method = "GET", body = {}) {
 }
 
 export function localTime(time) {
-  const timeZone = about.timezone.includes("/") ? about.timezone : about.utc_offset;
-  return new Date(time).toLocaleString("sv-SE", { timeZone }); // Swedish writes 2027-01-02 13:41:07
+  const written = (timeZone) => new Date(time).toLocaleString("sv-SE", { timeZone }); // Swedish writes 2027-01-02 13:41:07
+  try {
+    return written(about.timezone);
+  } catch {
+    return written(about.utc_offset); // a browser knows "+08:00", but not "UTC+8"
+  }
 }
 
 export function when(event) {
@@ -31,7 +35,19 @@ export function when(event) {
 
 export const where = (event) => (about.mode === "review" ? event.file.split(/[\\/]/).pop() : event.station);
 export const what = (event) =>
-  event.label === "background" ? "unflagged" : event.label + (event.sonotype ? ` (${event.sonotype})` : "");
+  (event.replay ? "replay: " : "") +
+  (event.label === "background" ? "unflagged" : event.label + (event.sonotype ? ` (${event.sonotype})` : ""));
+
+export function stateOf(event) {
+  if (event.phase !== "start") return "";
+  return event.going_on ? "going on" : "end unknown";
+}
+
+export function caveatOf(event) {
+  if (event.replay) return "A file was played at this time. It counts in no chart or table.";
+  if (event.clock_synced === false) return "This station's clock was not set.";
+  return event.imported ? "Read from the station's card." : "";
+}
 
 export function verdictOf(event) {
   if (!event.verdict) return "";

@@ -23,12 +23,13 @@ export function drawStations(stations) {
   };
 }
 
-function stationCard({ name, place, state, reason, health, reply, missing_messages: missing }) {
+function stationCard({ name, place, state, reason, health, reply, missing_messages: missing, reused_numbers: reused }) {
   const facts = [
     place,
     health?.battery_percent != null && `battery ${health.battery_percent} %`,
     state === "listening" && health.level_db != null && `${Math.round(health.level_db)} dBFS`,
     missing > 0 && `${missing} messages to come`,
+    reused > 0 && `put back from an old card: ${reused} messages with used numbers were kept`,
     reply && !reply.done && !reply.event && reply.text,
   ];
   return element(
@@ -54,7 +55,9 @@ function drawChart(chart, entries, nameOf, tickEvery) {
     calls.style.height = `${(100 * (entry.calls_per_h ?? 0)) / (busiest || 1)}%`;
     effort.style.height = `${(100 * entry.listened_h) / (longest || 1)}%`;
     const column = element("div", entry.listened_h ? "" : "unheard", calls, effort);
-    column.title = `${nameOf(entry)}: ${entry.calls} calls in ${entry.listened_h.toFixed(1)} h`;
+    const waiting = entry.calls_awaiting_effort;
+    column.title = `${nameOf(entry)}: ${entry.calls - waiting} calls in ${entry.listened_h.toFixed(1)} h`;
+    if (waiting) column.title += `, and ${waiting} whose listening is not yet reported`;
     if (index % tickEvery === 0) column.dataset.tick = nameOf(entry);
     return column;
   });

@@ -1,5 +1,5 @@
 // Hearing one event, and giving a verdict on it.
-import { api, byId, verdictOf, what, when, where } from "./page.js";
+import { api, byId, caveatOf, verdictOf, what, when, where } from "./page.js";
 
 const dialog = byId("review");
 let current = null;
@@ -55,7 +55,8 @@ function draw(event) {
   current = event;
   const verdict = verdictOf(event);
   byId("review-title").textContent = `${what(event)}, ${where(event)}`;
-  byId("review-facts").textContent = [when(event), `score ${event.score.toFixed(2)}`, verdict || "not reviewed"].join(" · ");
+  const facts = [when(event), `score ${event.score.toFixed(2)}`, verdict || "not reviewed", caveatOf(event)];
+  byId("review-facts").textContent = facts.filter(Boolean).join(" · ");
   const here = event.clip === "here";
   byId("clip").hidden = !here;
   byId("no-clip").hidden = here;
