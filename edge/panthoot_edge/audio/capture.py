@@ -1,4 +1,4 @@
-"""A small process that copies a microphone to standard output: an AU header with the device's name, then samples.
+"""A small process that copies a microphone to standard output: an AU header with the device's name, then blocks.
 
 PortAudio lists devices only when it starts, and a driver that hangs takes its caller with it. So each attempt to
 use a microphone gets a process of its own, which the station can end.
@@ -9,13 +9,17 @@ import os
 import struct
 import sys
 import threading
+import time
 from typing import Any
 
 from panthoot_edge.audio.devices import Device, find_device, input_devices, portaudio
+from panthoot_edge.audio.losses import Losses
 from panthoot_edge.errors import PanthootError
 
 AU_HEADER = struct.Struct(">4sIIIII")
 AU_FLOAT32 = 6
+LOST = struct.Struct("=Q")
+"""Begins each block: the number of samples that were lost just before it."""
 RATES = (48000, 44100, 32000, 96000, 192000, 250000, 256000, 384000, 22050, 16000, 8000)
 
 
@@ -27,9 +31,14 @@ def capture(name: str | None, lowest_rate: float, rate: int | None, channel: int
         out.write(
             AU_HEADER.pack(b".snd", AU_HEADER.size + len(note), 2**32 - 1, AU_FLOAT32, rate, stream.channels) + note
         )
+        out.flush()
+        losses = Losses[bytes](rate, size := round(rate * block_s))
         while True:
-            out.flush()
-            out.write(stream.read(round(rate * block_s))[0])
+            read, overflowed = stream.read(size)
+            unread = stream.read_available
+            for lost, block in losses.add(read, time.monotonic(), unread=unread, overflowed=overflowed):
+                out.write(LOST.pack(lost) + block)
+                out.flush()
 
 
 def _open(device: Device, rates: list[int], channel: int | None, block_s: float) -> Any:

@@ -10,7 +10,7 @@ from contextlib import suppress
 from typing import IO
 
 from panthoot_edge.audio.capture import AU_FLOAT32, AU_HEADER
-from panthoot_edge.audio.pipe import pump, read_exactly
+from panthoot_edge.audio.pipe import Feed, pump, read_exactly
 from panthoot_edge.audio.ring import RingBuffer
 from panthoot_edge.audio.source import IDLE_S, Item, Lost, Opened, drain, new_ring, pause
 
@@ -25,11 +25,8 @@ KEPT_BYTES = 4096
 class Child:
     """A process that writes an AU header and float32 samples. Threads read it, so it cannot block the station."""
 
-    def __init__(self, command: list[str], patience_s: float, sample_type: str, orders: bytes = b"") -> None:
-        """`patience_s` is how long the child may be kept waiting for the scorer before audio is dropped.
-
-        `orders` are all of its standard input. Without them that stays open, and closes when the station dies.
-        """
+    def __init__(self, command: list[str], feed: Feed, orders: bytes = b"") -> None:
+        """`orders` are all of its standard input. Without them that stays open, and closes when the station dies."""
         self.format: tuple[str, int, int] | None = None
         self.ring: RingBuffer | None = None
         self.first_words = self.last_words = b""
@@ -40,7 +37,7 @@ class Child:
             command, stdin=pipe, stdout=pipe, stderr=pipe, bufsize=0, pipesize=PIPE_BYTES, start_new_session=True
         )
         self._threads = [
-            threading.Thread(target=self._read_audio, args=(self.process.stdout, patience_s, sample_type), daemon=True),
+            threading.Thread(target=self._read_audio, args=(self.process.stdout, feed), daemon=True),
             threading.Thread(target=self._read_words, args=(self.process.stderr,), daemon=True),
         ]
         for thread in self._threads:
@@ -61,7 +58,7 @@ class Child:
         self.process.poll()
         return self.last_words.decode(errors="replace").strip().rpartition("\n")[2].strip()
 
-    def _read_audio(self, out: IO[bytes], patience_s: float, sample_type: str) -> None:
+    def _read_audio(self, out: IO[bytes], feed: Feed) -> None:
         with out:
             try:
                 header = read_exactly(out.fileno(), AU_HEADER.size).ljust(AU_HEADER.size, b"\0")
@@ -72,7 +69,7 @@ class Child:
                 self.ring = new_ring(rate, channels)
             finally:
                 self.ready.set()
-            pump(out.fileno(), self.ring, rate, channels, sample_type, patience_s)
+            pump(out.fileno(), self.ring, rate, channels, feed)
 
     def _read_words(self, err: IO[bytes]) -> None:
         with err:

@@ -4,6 +4,7 @@ import json
 import sys
 
 from panthoot_edge.audio.child import Child, ChildSource
+from panthoot_edge.audio.pipe import Feed
 from panthoot_edge.audio.source import BLOCK_S
 from panthoot_edge.errors import PanthootError
 
@@ -27,8 +28,7 @@ class Microphone(ChildSource):
     def _start(self) -> Child:
         return Child(
             [sys.executable, "-P", "-m", "panthoot_edge.audio.capture", json.dumps(self._request)],
-            patience_s=0,
-            sample_type="=f4",
+            Feed("=f4", patience_s=0, tells_losses=True),
         )
 
     def _name(self, note: str) -> str:

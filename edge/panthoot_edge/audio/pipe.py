@@ -4,10 +4,12 @@ import math
 import os
 import threading
 from collections.abc import Generator
+from dataclasses import dataclass
 
 import numpy as np
 
 from panthoot_edge.arrays import as_floats
+from panthoot_edge.audio.capture import LOST
 from panthoot_edge.audio.ring import RingBuffer
 from panthoot_edge.audio.source import BLOCK_S, Item, Opened, drain, new_ring
 
@@ -21,13 +23,25 @@ def read_exactly(descriptor: int, size: int) -> bytes:
     return b"".join(parts)
 
 
-def pump(descriptor: int, ring: RingBuffer, rate: int, channels: int, sample_type: str, patience_s: float) -> None:
+@dataclass(frozen=True)
+class Feed:
+    """How a pipe's samples come."""
+
+    sample_type: str
+    patience_s: float
+    """How long their writer may be kept waiting for the scorer before audio is dropped."""
+    tells_losses: bool = False
+    """Whether each block begins with `LOST`."""
+
+
+def pump(descriptor: int, ring: RingBuffer, rate: int, channels: int, feed: Feed) -> None:
     """Copy samples into the ring, a block at a time, until either ends. Then close the ring."""
-    frame = np.dtype(sample_type).itemsize * channels
+    frame, head = np.dtype(feed.sample_type).itemsize * channels, LOST.size * feed.tells_losses
     try:
-        while not ring.closed and (data := read_exactly(descriptor, frame * round(rate * BLOCK_S))):
-            samples = np.frombuffer(data, sample_type, len(data) // frame * channels).reshape(-1, channels)
-            ring.write(as_floats(samples), patience_s)
+        while not ring.closed and len(data := read_exactly(descriptor, head + frame * round(rate * BLOCK_S))) > head:
+            samples = np.frombuffer(data, feed.sample_type, (len(data) - head) // frame * channels, head)
+            lost = LOST.unpack_from(data)[0] if head else 0
+            ring.write(as_floats(samples.reshape(-1, channels)), feed.patience_s, lost)
     finally:
         ring.close()
 
@@ -41,7 +55,7 @@ class PipeSource:
     def items(self) -> Generator[Item, None, None]:
         yield Opened("standard input", self._rate, 1)
         ring = new_ring(self._rate, 1)
-        threading.Thread(target=pump, args=(0, ring, self._rate, 1, "<i2", math.inf), daemon=True).start()
+        threading.Thread(target=pump, args=(0, ring, self._rate, 1, Feed("<i2", math.inf)), daemon=True).start()
         try:
             yield from drain(ring, self._rate)
         finally:

@@ -7,6 +7,7 @@ import shutil
 
 from panthoot_edge.audio.address import read_address
 from panthoot_edge.audio.child import Child, ChildSource
+from panthoot_edge.audio.pipe import Feed
 from panthoot_edge.audio.source import BLOCK_S
 from panthoot_edge.errors import PanthootError
 
@@ -44,7 +45,7 @@ class NetworkStream(ChildSource):
         tell_length = ["-af", f"ametadata=print:key={_LENGTH_KEY}:enable=not(n)"]
         output = ["-vn", "-map_metadata", "-1", "-c:a", "pcm_f32be", "-f", "au", "-"]
         # Waiting a block's length absorbs a burst, and never holds a live stream back.
-        return Child(["ffmpeg", *quiet, *source, *tell_length, *output], BLOCK_S, ">f4", orders=self._file_list())
+        return Child(["ffmpeg", *quiet, *source, *tell_length, *output], Feed(">f4", BLOCK_S), self._file_list())
 
     def _file_list(self) -> bytes:
         # Its own time-out ends an ffmpeg whose station was killed.

@@ -13,6 +13,7 @@ import soundfile
 from panthoot_edge import load_model
 from panthoot_edge.audio import child, stream
 from panthoot_edge.audio.devices import Device, find_device
+from panthoot_edge.audio.pipe import Feed
 from panthoot_edge.audio.source import Lost
 from panthoot_edge.errors import PanthootError
 from panthoot_edge.station.records import recorded_events
@@ -196,7 +197,7 @@ def test_a_stream_that_refuses_is_named_without_its_secrets(stopped_broker):
 def test_a_child_that_warns_without_end_costs_bounded_memory_and_no_descriptors():
     before = len(os.listdir("/proc/self/fd"))  # noqa: PTH208
     noisy = child.Child(
-        [sys.executable, "-c", "import sys\nwhile True: print('warning ' * 9, file=sys.stderr)"], 0, "=f4"
+        [sys.executable, "-c", "import sys\nwhile True: print('warning ' * 9, file=sys.stderr)"], Feed("=f4", 0)
     )
     until(lambda: len(noisy.last_words) == child.KEPT_BYTES)
     time.sleep(0.3)

@@ -1,0 +1,84 @@
+import signal
+import time
+from contextlib import closing
+
+import numpy as np
+import psutil
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from panthoot_edge.audio.losses import Losses
+from panthoot_edge.audio.microphone import Microphone
+from panthoot_edge.audio.ring import Block, RingBuffer
+
+RATE, BLOCK = 1000, 250
+
+
+def passed_on(reads):
+    """From each read's time, unread samples and flag, the numbers of the blocks that follow a hole, and its length."""
+    losses = Losses(RATE, BLOCK)
+    given = [
+        passed
+        for number, (now, unread, flag) in enumerate(reads)
+        for passed in losses.add(number, now, unread=unread, overflowed=flag)
+    ]
+    assert [number for _, number in given] == list(range(len(reads)))
+    return {number: lost for lost, number in given if lost}
+
+
+@pytest.mark.parametrize(
+    ("hole_s", "flag_at"), [(0.04, 20), (0.4, 20), (0.4, 21), (0.4, None), (7, 20), (7, 21), (7, None)]
+)
+def test_a_hole_is_measured_and_put_in_its_place_whenever_the_flag_comes(hole_s, flag_at):
+    reads = [(number / 4 + hole_s * (number >= 20), 0, number == flag_at) for number in range(40)]
+    assert passed_on(reads) == {20: pytest.approx(hole_s * RATE, abs=2)}
+
+
+@given(st.floats(0, 9), st.sampled_from([0, 999]), st.floats(-2e-4, 2e-4))
+def test_audio_that_was_only_held_up_or_drifts_is_not_lost(pause_s, most_told, drift):
+    due = np.arange(8000) / 4 * (1 + drift)
+    times = np.where((due > 5) & (due < 5 + pause_s), 5 + pause_s, due)
+    reads = [(now, min(most_told, round((now - own) * RATE)), False) for now, own in zip(times, due, strict=True)]
+    assert passed_on(reads[: 8000 if pause_s < 0.1 else 80]) == {}
+
+
+@given(st.lists(st.tuples(st.sampled_from([0, 0, 7, 500]), st.integers(1, 250), st.integers(0, 3)), max_size=30))
+def test_the_ring_keeps_a_hole_between_the_right_samples(steps):
+    ring, written, position = RingBuffer(100, 1, rate=100), 0, 0
+    for lost, count, reads in [*steps, (0, 1, 200)]:
+        ring.write(np.arange(written + lost, written := written + lost + count, dtype=np.float32)[:, None], lost=lost)
+        for block in filter(None, (ring.read(30, timeout_s=0) for _ in range(reads))):
+            position += block.lost + len(block.samples)
+            assert np.array_equal(block.samples[:, 0], np.arange(position - len(block.samples), position))
+    assert position == written
+
+
+def test_what_a_paused_capture_loses_is_counted_and_later_times_are_right(microphone, monkeypatch):
+    """PulseAudio keeps 4 MB for a reader, which at this rate is under 3 s."""
+    for name, value in microphone.plug_in().env.items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.setattr(Microphone, "stall_s", 30)
+    rate, position, lost = 192_000, 0, 0
+
+    def lag_s(blocks, seconds):
+        """By how much the count of samples is behind the clock."""
+        nonlocal position, lost
+        lags, end = [], time.monotonic() + seconds
+        while time.monotonic() < end:
+            block = next(blocks)
+            position, lost = position + block.lost + len(block.samples), lost + block.lost
+            lags.append(block.heard_at - position / rate)
+        return min(lags)
+
+    with closing(Microphone("pulse", lowest_rate=0, rate=rate).items()) as items:
+        next(blocks := (item for item in items if isinstance(item, Block)))
+        before_s = lag_s(blocks, 2)
+        (capture,) = (own for own in psutil.Process().children() if "panthoot_edge.audio.capture" in own.cmdline())
+        capture.send_signal(signal.SIGSTOP)
+        time.sleep(5.5)
+        capture.send_signal(signal.SIGCONT)
+        lag_s(blocks, 2.5)
+        after_s = lag_s(blocks, 1.5)
+    assert lost / rate > 0.5
+    assert after_s == pytest.approx(before_s, abs=0.35)
