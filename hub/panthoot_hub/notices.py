@@ -2,15 +2,13 @@
 
 import hashlib
 import sqlite3
-from collections import defaultdict
 
 from panthoot_edge.database import get_meta, set_meta
+from panthoot_hub.old_news import is_old_news, note_first_health
 from panthoot_hub.places import Place
 from panthoot_hub.settings import HubSettings, Route
 from panthoot_hub.store import summaries
 from panthoot_hub.wording import station_name
-
-REMEMBERED = 200
 
 
 def route_key(route: Route) -> str:
@@ -20,22 +18,26 @@ def route_key(route: Route) -> str:
 class Dispatcher:
     def __init__(self, settings: HubSettings, places: dict[str, Place]) -> None:
         self._settings, self._places = settings, places
-        self._rung = defaultdict[tuple[str, str], list[tuple[str, float]]](list)
         self._faulty_since: dict[str, float] = {}
 
     def note_events(self, database: sqlite3.Connection, now: float) -> None:
+        """All that it remembers is in the store, so a transaction that is rolled back can simply be run again."""
         done = get_meta(database, "notified", 0)
         routes = [route for route in self._settings.notify if not route.technician]
         for event in database.execute("SELECT * FROM events WHERE n > ?", (done,)).fetchall() if routes else ():
             late = now - event["at"] > self._settings.late_s or (event["overtaken"] and not event["synced"])
+            if late and is_old_news(database, event):
+                continue
             keys = {route_key(route) for route in routes if _wants(route, event["station"], event["label"])}
             for key in keys:
-                if late or self._is_first_of_its_chorus(key, event):
+                if late or self._is_first_of_its_chorus(database, key, event):
                     database.execute(
                         "INSERT INTO notices VALUES (NULL, ?, ?, ?, ?, NULL)", (key, now, event["n"], late)
                     )
         if (newest := database.execute("SELECT max(n) FROM events").fetchone()[0] or 0) != done:
             set_meta(database, notified=newest)
+            database.execute("DELETE FROM rung WHERE at < ?", (now - self._settings.late_s - self._settings.chorus_s,))
+        note_first_health(database)
 
     def note_stations(self, database: sqlite3.Connection, now: float) -> None:
         """A fault that lasts is told once, and so is its end."""
@@ -58,15 +60,14 @@ class Dispatcher:
                 )
                 database.execute("UPDATE stations SET reported = ? WHERE name = ?", (fault, name))
 
-    def _is_first_of_its_chorus(self, key: str, event: sqlite3.Row) -> bool:
-        rung, place = self._rung[key, event["label"]], self._places.get(event["station"], Place())
-        for station, at in rung:
-            near = station == event["station"] or place.is_near(
-                self._places.get(station, Place()), self._settings.neighbour_km
-            )
-            if near and abs(event["at"] - at) < self._settings.chorus_s:
+    def _is_first_of_its_chorus(self, database: sqlite3.Connection, key: str, event: sqlite3.Row) -> bool:
+        place, own = self._places.get(event["station"], Place()), (key, event["label"], event["at"])
+        query = "SELECT station FROM rung WHERE route = ?1 AND label = ?2 AND at > ?3 - ?4 AND at < ?3 + ?4"
+        for (station,) in database.execute(query, (*own, self._settings.chorus_s)).fetchall():
+            other = self._places.get(station, Place())
+            if station == event["station"] or place.is_near(other, self._settings.neighbour_km):
                 return False
-        rung[:] = [*rung[-REMEMBERED:], (event["station"], event["at"])]
+        database.execute("INSERT INTO rung (route, label, at, station) VALUES (?, ?, ?, ?)", (*own, event["station"]))
         return True
 
 
