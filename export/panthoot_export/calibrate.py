@@ -13,6 +13,8 @@ from panthoot_edge.detect.card import Rule
 from panthoot_edge.detect.events import events_in
 from panthoot_edge.errors import PanthootError
 from panthoot_edge.features.frontend import STEP_S, WINDOW_S
+from panthoot_edge.tables.boxes import Box
+from panthoot_trainer.evaluation.alerts import STUCK_SHARE, Verdicts, alarm_s
 
 log = logging.getLogger(__name__)
 Scores = list[float]
@@ -28,6 +30,10 @@ SENSIBLE = (0.15, 0.96)
 # What is minimised: the share of calls missed, plus these.
 PER_FALSE_ALERT_AN_HOUR = 0.01
 PER_SECOND_OF_DELAY = 0.01
+ALWAYS_IN_FALSE_ALARM = 2.0
+"""Being stuck on costs twice as much as missing every call, however little audio there is to count false alerts in."""
+USUAL_FALSE_ALERT_S = 60
+"""Each false alert that a rate allows may last this long, on average."""
 SMOOTHING = 1.0
 """In log odds. Validation sets are small, so a threshold is judged together with its neighbours."""
 
@@ -64,26 +70,28 @@ def choose_rule(evidence: Evidence, call_s: float) -> Rule:
     return min(best, key=lambda choice: choice[:2])[2]
 
 
-def delays_of(calls: Sequence[Scores], rule: Rule) -> list[float]:
-    """For each call that is found. Silence comes before it, as in a stream."""
-    before = [0.0] * round(rule.average_s / STEP_S)
-    events = (events_in(before + scores, "", rule) for scores in calls)
-    return [found[0].alert_s - rule.average_s for found in events if found]
+def verdicts_on(calls: Sequence[Scores], rule: Rule) -> Verdicts:
+    """Each call is heard by itself. Silence comes before it, as in a stream."""
+    before, verdicts = [0.0] * round(rule.average_s / STEP_S), Verdicts()
+    for scores in calls:
+        call = Box(rule.average_s, rule.average_s + (len(scores) - 1) * STEP_S + WINDOW_S, "")
+        verdicts.note_call(call, events_in(before + scores, "", rule))
+    return verdicts
 
 
 def _cost(evidence: Evidence, rule: Rule) -> float:
-    delays_s = delays_of(evidence.calls, rule)
-    false = events_in(evidence.others, "", rule)
+    verdicts = verdicts_on(evidence.calls, rule)
+    delays_s = [delay_s for _, delay_s in verdicts.found if delay_s is not None]
+    false, others_s = events_in(evidence.others, "", rule), len(evidence.others) * STEP_S
     # One endless false event is worse than one short one.
-    count = sum(max(1, ((event.end_s or 0) - event.start_s) / 10) for event in false)
+    count = sum(max(1, alarm_s([event]) / 10) for event in false)
     # A few minutes of validation audio hold few of a forest's brief sounds, which only averaging keeps out.
     count += STEP_S / rule.average_s
-    hours = max(len(evidence.others) * STEP_S / 3600, 0.1)
+    by_count = PER_FALSE_ALERT_AN_HOUR * count / max(others_s / 3600, 0.1)
     delay_s = statistics.fmean(delays_s) if delays_s else rule.average_s + WINDOW_S
     return (
-        1
-        - len(delays_s) / len(evidence.calls)
-        + PER_FALSE_ALERT_AN_HOUR * count / hours
+        len(verdicts.missed) / len(evidence.calls)
+        + max(by_count, ALWAYS_IN_FALSE_ALARM * alarm_s(false) / others_s)
         + PER_SECOND_OF_DELAY * delay_s
     )
 
@@ -91,16 +99,17 @@ def _cost(evidence: Evidence, rule: Rule) -> float:
 def rule_for_rate(label: str, rule: Rule, recordings: Sequence[Scores], allowed: float) -> Rule:
     """The lowest threshold at which it, and every higher one, raises at most `allowed` alerts on the recordings.
 
+    Nor may they last long: an event that never ends is only one alert.
     Audio too short to hold a few false alerts cannot show that a low threshold is safe, so it may only raise one.
     """
     lowest = 0.1 if allowed >= 3 else rule.threshold
     ladder = [0.9999, 0.9995, 0.999, 0.998, 0.995, *np.arange(0.99, 0.095, -0.01).round(2).tolist()]
-    windows, chosen = sum(map(len, recordings)), None
+    longest_s = min(STUCK_SHARE * STEP_S * sum(map(len, recordings)), USUAL_FALSE_ALERT_S * allowed)
+    chosen = None
     for threshold in [*(step for step in ladder if step > lowest), lowest]:
         candidate = rule.model_copy(update={"threshold": threshold})
-        events = [event for scores in recordings for event in events_in(scores, label, candidate)]
-        busy_s = sum((event.end_s or 0) - event.start_s for event in events)
-        if len(events) > allowed or busy_s > 0.1 * windows * STEP_S:
+        events = [events_in(scores, label, candidate) for scores in recordings]
+        if sum(map(len, events)) > allowed or sum(map(alarm_s, events)) > longest_s:
             break
         chosen = candidate
     if chosen is None:

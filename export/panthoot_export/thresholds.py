@@ -2,7 +2,6 @@
 
 import logging
 import math
-import statistics
 from pathlib import Path
 
 from pydantic import JsonValue, ValidationError
@@ -10,17 +9,19 @@ from pydantic import JsonValue, ValidationError
 from panthoot_edge.arrays import Floats
 from panthoot_edge.audio.file import AudioFile
 from panthoot_edge.detect.card import CALIBRATED_HOURS, ModelCard, Rule
-from panthoot_edge.detect.events import events_in
+from panthoot_edge.detect.events import Event, events_in
 from panthoot_edge.detect.model import Model
 from panthoot_edge.errors import PanthootError, nearest
 from panthoot_edge.features.frontend import STEP_S, WINDOW_S
 from panthoot_edge.labels import UNSURE, is_background
 from panthoot_edge.progress import progress
 from panthoot_edge.settings import first_problem
-from panthoot_export.calibrate import Evidence, choose_rule, delays_of, rule_for_rate
+from panthoot_export.calibrate import Evidence, choose_rule, rule_for_rate, verdicts_on
 from panthoot_export.settings import ExportSettings
+from panthoot_trainer.data.examples import Recording
 from panthoot_trainer.data.loading import whole_files
-from panthoot_trainer.evaluation.alerts import false_alert_rate
+from panthoot_trainer.data.seen import joined, seen_in
+from panthoot_trainer.evaluation.alerts import STUCK_SHARE, alarm_s, false_alert_rate
 from panthoot_trainer.run import RunFolder, RunRecord, ValidationClip
 
 log = logging.getLogger(__name__)
@@ -38,13 +39,14 @@ def calibrated_card(
         (clip, _own_scores(clip, _scores(model, run.validation / clip.file)))
         for clip in progress(record.validation, "validating")
     ]
-    if settings.site_audio:
-        quiet, quiet_s = _site_scores(model, settings.site_audio, left_out)
+    site = _site_scores(model, settings.site_audio, left_out) if settings.site_audio else {}
+    if site:
+        quiet, quiet_s = list(site.values()), sum(recording.duration_s for recording in site)
     else:
         quiet = [scores for clip, scores in clips if is_background(clip.label)]
         quiet_s = sum(clip.duration_s for clip, _ in clips if is_background(clip.label))
 
-    rules, found, false = {}, dict[str, JsonValue](), 0
+    rules, found, false = {}, dict[str, JsonValue](), [list[Event]() for _ in quiet]
     for label in progress(card.targets, "choosing thresholds"):
         column = card.labels.index(label)
         calls = [scores[:, column].tolist() for clip, scores in clips if clip.label == label]
@@ -61,18 +63,25 @@ def calibrated_card(
             rule = rule_for_rate(
                 label, rule, recordings, settings.false_alerts_per_day * quiet_s / 86400 / len(card.targets)
             )
-        false += sum(len(events_in(scores, label, rule)) for scores in recordings)
-        delays_s = delays_of(calls, rule)
-        median_s = round(statistics.median(delays_s), 2) if delays_s else None
-        rules[label], found[label] = rule, {"calls": len(calls), "found": len(delays_s), "median_delay_s": median_s}
+        for events, own_scores in zip(false, recordings, strict=True):
+            events += events_in(own_scores, label, rule)
+        figures = verdicts_on(calls, rule).figures()
+        rules[label], found[label] = rule, {name: figures[name] for name in ("calls", "found", "median_delay_s")}
 
-    rate = false_alert_rate(false, quiet_s)
+    rate, false_alarm_s = false_alert_rate(sum(map(len, false)), quiet_s), min(sum(map(alarm_s, false)), quiet_s)
+    if false_alarm_s > STUCK_SHARE * quiet_s:
+        log.warning(
+            "the model is in false alarm for %.0f %% of the audio without targets; `panthoot scan` shows what it hears",
+            100 * false_alarm_s / quiet_s,
+        )
     update = {
         "rules": rules,
+        "seen": joined(card.seen, seen_in(site)) if settings.false_alerts_per_day else card.seen,
         "false_alerts": rate,
         "calibrated": quiet_s >= CALIBRATED_HOURS * 3600,
         "validation": {
             "events": found,
+            "false_alarm_s": round(false_alarm_s, 2),
             "false_alerts_on": "site audio" if settings.site_audio else "validation background",
         },
     }
@@ -92,14 +101,13 @@ def _own_scores(clip: ValidationClip, scores: Floats) -> Floats:
     return scores[first : max(first, last) + 1]
 
 
-def _site_scores(model: Model, folder: Path, left_out: list[str]) -> tuple[list[Floats], float]:
-    scores, seconds = [], 0.0
+def _site_scores(model: Model, folder: Path, left_out: list[str]) -> dict[Recording, Floats]:
+    scores = {}
     for example in progress(whole_files(folder, "", left_out), "scoring site audio"):
         try:
-            scores.append(_scores(model, example.recording.path))
-            seconds += example.duration_s
+            scores[example.recording] = _scores(model, example.recording.path)
         except PanthootError as error:
             left_out.append(str(error))
     if not scores:
         raise PanthootError(f"no site audio can be used: {left_out[-1]}")
-    return scores, seconds
+    return scores

@@ -18,6 +18,8 @@ from panthoot_edge.errors import PanthootError
 from panthoot_edge.features.windows import Windows
 from panthoot_export import convert, thresholds
 from panthoot_export.calibrate import Evidence, choose_rule, rule_for_rate
+from panthoot_trainer.data.discover import describe
+from panthoot_trainer.data.seen import marks
 from panthoot_trainer.fitting.network import load_scorer
 from panthoot_trainer.run import RunFolder
 from tests.support import sounds
@@ -59,7 +61,7 @@ def test_a_card_has_no_field_that_a_station_of_format_1_would_refuse(trained):
         json.loads(onnx.load(path).metadata_props[0].value)
         for path in (Path(__file__).parents[1] / "formats/model-1.onnx", trained("tiny") / "model.onnx")
     )
-    assert (new["format"], new.keys()) == (1, released.keys())
+    assert (new["format"], new.keys()) == (1, {*released, "sonotypes"})
     for part in ("front_end", "false_alerts"):
         assert new[part].keys() == released[part].keys()
     assert new["rules"]["hoot"].keys() == next(iter(released["rules"].values())).keys()
@@ -118,6 +120,17 @@ def test_the_threshold_is_the_lowest_that_keeps_to_the_rate():
         rule_for_rate("x", rule, [[1] * 999], 5)
 
 
+def test_a_rule_that_is_stuck_on_is_not_chosen_for_finding_every_call():
+    others = [0.8] * 80
+    rule = choose_rule(Evidence([[0.99] * 8] * 20 + [[0.8] * 8] * 20, others), call_s=2)
+    assert events_in(others, "", rule) == []
+
+
+def test_an_hour_in_false_alarm_does_not_pass_for_one_false_alert():
+    day = [[0] * 4 * 23 * 3600 + [0.705] * 4 * 3600]
+    assert rule_for_rate("x", Rule(average_s=0.25, threshold=0.6), day, allowed=2).threshold == 0.71
+
+
 def test_site_audio_sets_the_thresholds_and_enough_of_it_calibrates(trained, cli, refused, tmp_path, monkeypatch):
     run = trained("tiny") / "run"
     assert "needs --site-audio" in refused("export", run, "--out", "model.onnx", "--false-alerts-per-day", 1)
@@ -130,3 +143,4 @@ def test_site_audio_sets_the_thresholds_and_enough_of_it_calibrates(trained, cli
     model = load_model("model.onnx")
     assert (model.card.calibrated, model.card.false_alerts.hours) == (True, 0.1)
     assert 0 < len(scan(model, path)) == model.card.false_alerts.count <= 10
+    assert marks(describe(path))["content"] in model.card.seen["content"]

@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 
 import numpy as np
@@ -59,8 +60,57 @@ def test_alerts_are_judged_by_the_boxes(complete, false, unmarked, quiet_s):
     boxes = [Box(10, 20, "a"), Box(30, 35, "a"), Box(50, 60, "b"), Box(70, 75, "?")]
     events = [Event("a", time_s - 1, time_s + 1, time_s, 1) for time_s in (13, 21.9, 37.1, 55, 72)]
     verdicts = judge(events, boxes, 100, complete=complete)
-    assert verdicts.figures("a") == {"calls": 2, "found": 1, "false": false, "unmarked": unmarked, "median_delay_s": 3}
+    assert verdicts.figures("a") == {
+        "calls": 2,
+        "found": 1,
+        "false": false,
+        "false_alarm_s": 2 if complete else 0,
+        "unmarked": unmarked,
+        "median_delay_s": 3,
+    }
     assert verdicts.quiet_s == quiet_s
+
+
+def test_one_event_finds_all_the_notes_that_it_covers():
+    notes = [Box(10 + 3 * number, 11 + 3 * number, "a") for number in range(11)]
+    figures = judge([Event("a", 9.75, 38.25, 10.75, 1)], notes, 60, complete=True).figures()
+    assert figures == {"calls": 11, "found": 10, "false": 0, "false_alarm_s": 0, "unmarked": 0, "median_delay_s": 0.75}
+
+
+def test_a_detector_that_is_stuck_on_is_in_false_alarm_all_day():
+    stuck = [Event(label, 0, 86400, 1, 1) for label in "ab"]
+    verdicts = judge(stuck, [Box(1000, 1007.5, "a")], 86400, complete=True)
+    assert [verdicts.figures(label)["false_alarm_s"] for label in ("a", "b", None)] == [86390] * 3
+    assert verdicts.figures()["median_delay_s"] is None
+
+
+@given(st.lists(st.tuples(st.integers(0, 50), st.integers(1, 9), st.sampled_from(["a", "?", "background", None]))))
+def test_time_in_false_alarm_equals_a_count_of_half_seconds(spans):
+    boxes = [Box(start, start + length, label) for start, length, label in spans if label]
+    events = [Event("a", start, start + length, start + 1, 1) for start, length, label in spans if not label]
+    false = [
+        any(event.start_s < at < event.end_s for event in events)
+        and any(box.start_s < at < box.end_s for box in boxes if box.label == "background")
+        and not any(box.start_s - 0.5 < at < box.end_s + 2 for box in boxes if box.label != "background")
+        for at in np.arange(0.25, 60, 0.5)
+    ]
+    assert judge(events, boxes, 60, complete=False).figures()["false_alarm_s"] == sum(false) / 2
+
+
+def test_evaluate_and_export_agree_on_a_song_of_many_notes_and_both_expose_a_stuck_model(trained, cli, tmp_path):
+    notes = [("hoot", 5 + 3 * number, 7.5 + 3 * number) for number in range(10)]
+    song = sounds.annotated(tmp_path / "site/a.wav", 60, notes, seed=77)
+    assert len(scan(load_model(trained("tiny") / "model.onnx"), song)) == 1
+    events = figures(cli, trained("tiny") / "model.onnx", song, "--unmarked", "background")["events"]
+    assert (events["found"], events["false"]) == (10, 0)
+    assert events["share_in_false_alarm"] < 0.05
+
+    exported = cli("export", trained("tiny") / "run", "--out", "stuck.onnx", "--threshold", "hoot=1e-9")
+    assert "in false alarm for" in exported.err
+    assert float(re.search(r"or (\S+) % of that time", cli("info", "stuck.onnx").out)[1]) > 80
+    stuck = figures(cli, "stuck.onnx", song, "--unmarked", "background")
+    assert (stuck["events"]["false"], stuck["events"]["false_alarm_s"]) == (1, 28)
+    assert any("finds calls by chance" in warning for warning in stuck["warnings"])
 
 
 @pytest.mark.parametrize("kind", ["tiny", "svm"])

@@ -6,7 +6,10 @@ import pytest
 from safetensors.numpy import load_file
 
 from panthoot_edge import load_model, predict, scan
+from panthoot_trainer.data.discover import describe
+from panthoot_trainer.data.seen import marks
 from panthoot_trainer.fitting import loop
+from panthoot_trainer.run import RunFolder
 from tests.support import sounds
 from tests.support.processes import until
 
@@ -145,6 +148,17 @@ def test_a_teacher_teaches_what_the_labels_do_not(trained, cli, tmp_path):
         > 0.8
     )
     assert student.card.training["model_labelled_minutes"] == pytest.approx(1.1)
+
+
+def test_noise_unlabelled_audio_and_the_teachers_own_data_count_as_trained_on(trained, cli, tmp_path):
+    data = sounds.class_folders(tmp_path / "data", count=3, seed=40)
+    leaks = [sounds.write(tmp_path / f"{name}/{name}.wav", sounds.noise(4, len(name))) for name in ("noise", "site")]
+    leaks.append(next((trained("svm") / "data/hoot").iterdir()))
+    more = ["--teacher", trained("svm") / "model.onnx", "--unlabelled", "site", "--noise", "noise"]
+    cli("train", data, "--band", "200:2500", "--epochs", 1, "--crops-per-epoch", 64, *more, "--out", "run")
+    seen = RunFolder(tmp_path / "run").read().seen["content"]
+    new = sounds.write(tmp_path / "new.wav", sounds.noise(4, 99))
+    assert [marks(describe(path))["content"] in seen for path in (*leaks, new)] == [True, True, True, False]
 
 
 def test_a_teacher_that_knows_none_of_the_labels_is_refused(cli, folders):

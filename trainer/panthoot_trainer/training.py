@@ -4,7 +4,7 @@ import hashlib
 import logging
 import shutil
 import statistics
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -13,13 +13,14 @@ import soundfile
 from pydantic import JsonValue
 
 from panthoot_edge import __version__
+from panthoot_edge.detect.model import load_model
 from panthoot_edge.errors import PanthootError
 from panthoot_edge.labels import LONGEST, is_background
 from panthoot_trainer.data.band import choose_front_end
 from panthoot_trainer.data.discover import load_dataset
 from panthoot_trainer.data.examples import Dataset, Example, counts_of, labels_of, usual_clip_s
-from panthoot_trainer.data.loading import Parts, require_every_label, store_all
-from panthoot_trainer.data.seen import seen_in
+from panthoot_trainer.data.loading import Parts, require_every_label, store_all, whole_files
+from panthoot_trainer.data.seen import joined, seen_in
 from panthoot_trainer.data.split import held_out, split_validation
 from panthoot_trainer.data.store import Store, Stored
 from panthoot_trainer.run import RunFolder, RunRecord, ValidationClip
@@ -52,7 +53,8 @@ def train(sources: Sequence[Path], out: Path, settings: TrainSettings) -> list[s
         log.info("%s is finished already", out)
         return dataset.unreadable
     log.info("%s; %g-%g Hz", _summary(examples), record.front_end.low_hz, record.front_end.high_hz)
-    run.write(fit(run, record, settings, examples, dataset.unreadable).model_copy(update={"finished": True}))
+    ending = {"seen": joined(record.seen, *_also_seen(settings)), "finished": True}
+    run.write(fit(run, record, settings, examples, dataset.unreadable).model_copy(update=ending))
     run.checkpoint.unlink(missing_ok=True)
     shutil.rmtree(run.cache, ignore_errors=True)
     return dataset.unreadable
@@ -141,6 +143,14 @@ def _plan(examples: list[Example], settings: TrainSettings) -> RunRecord:
         training=training,
         seen=seen,
     )
+
+
+def _also_seen(settings: TrainSettings) -> Iterator[dict[str, tuple[str, ...]]]:
+    """A model also learns from its noise, its unlabelled audio, and all that its teacher learnt from."""
+    for folder in filter(None, (settings.noise, settings.unlabelled)):
+        yield seen_in(example.recording for example in whole_files(folder, "", []))
+    if settings.teacher:
+        yield load_model(settings.teacher).card.seen
 
 
 def _begin(run: RunFolder, record: RunRecord) -> bool:

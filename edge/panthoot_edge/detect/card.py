@@ -50,8 +50,13 @@ class FalseAlerts(Record):
         )
 
 
-def state_false_alerts(rate: FalseAlerts | None) -> str:
-    return str(rate) if rate else "false alerts a station-day: unknown, with no upper bound (0 h without targets)"
+def state_false_alerts(rate: FalseAlerts | None, false_alarm_s: JsonValue = None) -> str:
+    """A count alone flatters a detector that is stuck on, so the time in false alarm goes with it where it is known."""
+    if not rate:
+        return "false alerts a station-day: unknown, with no upper bound (0 h without targets)"
+    if not isinstance(false_alarm_s, int | float):
+        return str(rate)
+    return f"{rate}; in false alarm for {false_alarm_s:,.0f} s, or {false_alarm_s / rate.hours / 36:.2f} % of that time"
 
 
 class SonotypeCard(Record):
@@ -63,6 +68,8 @@ class SonotypeCard(Record):
 
 
 class ModelCard(Record):
+    """Stations refuse a field that they do not know. New facts that only inform go into `training` or `validation`."""
+
     format: int = FORMAT
     kind: Kind
     labels: tuple[Annotated[str, Field(min_length=1, max_length=LONGEST)], ...] = Field(min_length=2)

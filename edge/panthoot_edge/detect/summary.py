@@ -25,7 +25,7 @@ def _lines(card: ModelCard) -> Iterator[str]:
             and f"found {found['found']} of {found['calls']} validation calls"
         )
         yield f"  {label}: alerts when {rule.average_s:g} s average {rule.threshold:g}; {checked or 'not validated'}"
-    yield state_false_alerts(card.false_alerts)
+    yield state_false_alerts(card.false_alerts, card.validation.get("false_alarm_s"))
     if not card.calibrated:
         yield f"uncalibrated: export it with {CALIBRATED_HOURS} h or more of --site-audio before anyone relies on it"
     if not card.can_detect:

@@ -1,10 +1,11 @@
 """Short hashes by which a model recognises what it was trained on, without telling anyone what or where that was."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from panthoot_trainer.data.examples import Recording
 
+KINDS = ("content", "name", "group")
 _SAMPLE_BYTES = 2**16
 
 
@@ -22,4 +23,8 @@ def marks(recording: Recording) -> dict[str, str]:
 
 def seen_in(recordings: Iterable[Recording]) -> dict[str, tuple[str, ...]]:
     every = [marks(recording) for recording in set(recordings)]
-    return {kind: tuple(sorted({m[kind] for m in every if kind in m})) for kind in ("content", "name", "group")}
+    return {kind: tuple(sorted({m[kind] for m in every if kind in m})) for kind in KINDS}
+
+
+def joined(*seen: Mapping[str, Iterable[str]]) -> dict[str, tuple[str, ...]]:
+    return {kind: tuple(sorted({mark for own in seen for mark in own.get(kind, ())})) for kind in KINDS}

@@ -1,5 +1,6 @@
 """Judging alerts against the truth."""
 
+import math
 import statistics
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -8,11 +9,19 @@ from scipy.special import gammaincinv
 
 from panthoot_edge.detect.card import FalseAlerts
 from panthoot_edge.detect.events import Event
+from panthoot_edge.features.frontend import WINDOW_S
 from panthoot_edge.labels import UNSURE, is_background
 from panthoot_edge.tables.boxes import Box
 
 GRACE_S = 2.0
-"""An alert finds a call if it is raised between the call's start and this long after its end."""
+"""An alert may come this long after the end of its call."""
+STUCK_SHARE = 0.1
+"""A detector that is in false alarm for more of the time than this finds calls by being on, and not by hearing them."""
+
+
+def alarm_s(events: Iterable[Event]) -> float:
+    """The time during which any of the events of one recording is on."""
+    return _covered_s(map(_span, events))
 
 
 def false_alert_rate(count: int, seconds: float) -> FalseAlerts | None:
@@ -27,7 +36,8 @@ def false_alert_rate(count: int, seconds: float) -> FalseAlerts | None:
 class Verdicts:
     """What became of the calls and the alerts of some recordings."""
 
-    delays_s: list[tuple[Box, float]] = field(default_factory=list)
+    found: list[tuple[Box, float | None]] = field(default_factory=list)
+    """Each with its delay."""
     missed: list[Box] = field(default_factory=list)
     false: list[Event] = field(default_factory=list)
     unmarked: list[Event] = field(default_factory=list)
@@ -35,6 +45,8 @@ class Verdicts:
     false_in_quiet: int = 0
     quiet_s: float = 0
     """Audio known to hold no target."""
+    false_alarms_s: list[tuple[str | None, float]] = field(default_factory=list)
+    """How much of that audio each label's events cover, and under None those of all labels."""
 
     @classmethod
     def joined(cls, parts: Iterable["Verdicts"]) -> "Verdicts":
@@ -44,15 +56,29 @@ class Verdicts:
                 vars(whole)[name] += value
         return whole
 
+    def note_call(self, call: Box, events: Iterable[Event]) -> None:
+        """It is found if an alert of its label is on at any time from its start to `GRACE_S` after its end.
+
+        It has a delay only if it raised an alert, and none if an earlier one was still on.
+        """
+        own = [event for event in events if event.label == call.label]
+        delays_s = [event.alert_s - call.start_s for event in own if _is_raised_by(event, call)]
+        if delays_s or any(event.alert_s < call.start_s < _span(event)[1] for event in own):
+            self.found.append((call, min(delays_s, default=None)))
+        else:
+            self.missed.append(call)
+
     def figures(self, label: str | None = None) -> dict[str, float | None]:
-        delays_s = [delay_s for box, delay_s in self.delays_s if label in (None, box.label)]
+        found = [delay for box, delay in self.found if label in (None, box.label)]
+        delays_s = [delay for delay in found if delay is not None]
         missed, false, unmarked = (
             sum(label in (None, item.label) for item in items) for items in (self.missed, self.false, self.unmarked)
         )
         return {
-            "calls": len(delays_s) + missed,
-            "found": len(delays_s),
+            "calls": len(found) + missed,
+            "found": len(found),
             "false": false,
+            "false_alarm_s": round(sum(seconds for own, seconds in self.false_alarms_s if own == label), 2),
             "unmarked": unmarked,
             "median_delay_s": round(statistics.median(delays_s), 2) if delays_s else None,
         }
@@ -61,33 +87,40 @@ class Verdicts:
 def judge(events: Sequence[Event], boxes: Sequence[Box], duration_s: float, *, complete: bool) -> Verdicts:
     """One recording. Unless its boxes are `complete`, an alert outside them is neither right nor wrong."""
     calls = [box for box in boxes if not is_background(box.label)]
-    quiet = [Box(0, duration_s, "")] if complete else [box for box in boxes if is_background(box.label)]
-    verdicts = Verdicts(quiet_s=_covered_s([*quiet, *calls]) - _covered_s(calls))
+    quiet = [(0, duration_s)] if complete else [(box.start_s, box.end_s) for box in boxes if is_background(box.label)]
+    verdicts = Verdicts(quiet_s=_covered_s(quiet, but=[(box.start_s, box.end_s) for box in calls]))
     for box in calls:
-        waits_s = [event.alert_s - box.start_s for event in events if event.label == box.label and _within(event, box)]
-        if waits_s:
-            verdicts.delays_s.append((box, min(waits_s)))
-        elif box.label != UNSURE:
-            verdicts.missed.append(box)
+        if box.label != UNSURE:
+            verdicts.note_call(box, events)
     for event in events:
-        heard = {box.label for box in calls if _within(event, box)}
+        heard = {box.label for box in calls if _is_raised_by(event, box)}
         if event.label in heard:
             continue
-        if UNSURE not in heard and (heard or any(box.start_s <= event.alert_s <= box.end_s for box in quiet)):
+        if UNSURE not in heard and (heard or any(start_s <= event.alert_s <= end_s for start_s, end_s in quiet)):
             verdicts.false.append(event)
             verdicts.false_in_quiet += not heard
         else:
             verdicts.unmarked.append(event)
+    # An event's first window may begin before its call does.
+    excused = [(box.start_s - WINDOW_S, box.end_s + GRACE_S) for box in calls]
+    for label in {None, *(event.label for event in events)}:
+        spans = [_span(event) for event in events if label in (None, event.label)]
+        seconds = _covered_s(spans, but=excused) - _covered_s(spans, but=[*excused, *quiet])
+        verdicts.false_alarms_s.append((label, max(0, seconds)))
     return verdicts
 
 
-def _within(event: Event, box: Box) -> bool:
-    return box.start_s <= event.alert_s <= box.end_s + GRACE_S
+def _is_raised_by(event: Event, call: Box) -> bool:
+    return call.start_s <= event.alert_s <= call.end_s + GRACE_S
 
 
-def _covered_s(boxes: Iterable[Box]) -> float:
-    total_s = reached_s = 0.0
-    for box in sorted(boxes, key=lambda box: box.start_s):
-        total_s += max(0, box.end_s - max(box.start_s, reached_s))
-        reached_s = max(reached_s, box.end_s)
-    return total_s
+def _span(event: Event) -> tuple[float, float]:
+    return event.start_s, event.alert_s if event.end_s is None else event.end_s
+
+
+def _covered_s(spans: Iterable[tuple[float, float]], but: Sequence[tuple[float, float]] = ()) -> float:
+    total_s, reached_s = 0.0, -math.inf
+    for start_s, end_s in sorted([*spans, *but]):
+        total_s += max(0, end_s - max(start_s, reached_s))
+        reached_s = max(reached_s, end_s)
+    return total_s - (_covered_s(but) if but else 0)

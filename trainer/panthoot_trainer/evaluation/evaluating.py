@@ -51,5 +51,6 @@ def summary(results: dict[str, Any]) -> Iterator[str]:
             yield from (f"  {name:<10} {in_words(figures[key])}" for key, name in NAMES.items())
     for label, events in (results["events"] or {"labels": {}})["labels"].items():
         delay = "" if events["median_delay_s"] is None else f", median delay {events['median_delay_s']:g} s"
-        yield f"{label}: {events['found']} of {events['calls']} calls found, {events['false']} false alerts{delay}"
+        false = f"{events['false']} false alerts, {events['false_alarm_s']:,.0f} s in false alarm"
+        yield f"{label}: {events['found']} of {events['calls']} calls found, {false}{delay}"
     yield results["events"]["false_alerts_in_words"] if results["events"] else state_false_alerts(None)

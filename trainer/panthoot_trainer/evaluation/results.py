@@ -11,7 +11,7 @@ from panthoot_edge.detect.clips import ClipRule
 from panthoot_edge.detect.model import Model
 from panthoot_trainer.data.examples import Dataset
 from panthoot_trainer.data.seen import marks
-from panthoot_trainer.evaluation.alerts import Verdicts, false_alert_rate
+from panthoot_trainer.evaluation.alerts import STUCK_SHARE, Verdicts, false_alert_rate
 from panthoot_trainer.evaluation.figures import Resampler, classification, interval
 from panthoot_trainer.evaluation.scoring import ScoredRecording
 
@@ -40,6 +40,11 @@ def results_of(model: Model, dataset: Dataset, scored: Sequence[ScoredRecording]
         warnings.append(
             f"{unmarked} alerts lie in unmarked or unsure audio and count as neither right nor wrong; "
             "if every call is boxed, say so with --unmarked background"
+        )
+    if overall["events"] and (share := overall["events"]["share_in_false_alarm"] or 0) > STUCK_SHARE:
+        warnings.append(
+            f"the model is in false alarm for {share:.0%} of the audio without targets, so it finds calls by chance; "
+            "train with that audio as background, or raise its thresholds"
         )
     card = model.card
     return {
@@ -82,13 +87,15 @@ def _figures(model: Model, scored: Sequence[ScoredRecording], *, detailed: bool)
 def _events(model: Model, scored: Sequence[ScoredRecording]) -> dict[str, Any]:
     verdicts = Verdicts.joined(item.verdicts for item in scored)
     resampler = Resampler(np.unique([item.recording.group for item in scored], return_inverse=True)[1])
-    counts = np.array([(len(item.verdicts.delays_s), len(item.verdicts.missed)) for item in scored]).T
+    counts = np.array([(len(item.verdicts.found), len(item.verdicts.missed)) for item in scored]).T
     found, missed = (resampler.tally(np.zeros(len(scored), np.int64), 1, count)[:, 0] for count in counts)
     rate = false_alert_rate(verdicts.false_in_quiet, verdicts.quiet_s)
-    return verdicts.figures() | {
+    figures = verdicts.figures()
+    return figures | {
+        "share_in_false_alarm": round((figures["false_alarm_s"] or 0) / verdicts.quiet_s, 6) if rate else None,
         "share_found": interval(found / np.where(found + missed, found + missed, np.nan)),
         "false_alerts": rate and rate.model_dump() | {"per_day": round(rate.per_day, 2)},
-        "false_alerts_in_words": state_false_alerts(rate),
+        "false_alerts_in_words": state_false_alerts(rate, figures["false_alarm_s"]),
         "labels": {label: verdicts.figures(label) for label in model.card.targets},
     }
 
