@@ -33,9 +33,9 @@ class CardImport:
     def run(self) -> None:
         with suppress(PanthootError):  # the next reading meets the same fault, and reports it
             self._true_offsets = dict(self._offsets_of_boots())
-        self._each("SELECT topic, payload, boot, clock_offset FROM messages ORDER BY n", self._take_message)
-        # These reach further back than the messages, and know how far an open event got.
+        # Events reach further back than messages, have the corrected times, and know how far an open one got.
         self._each("SELECT payload FROM events ORDER BY rowid", self._take_event)
+        self._each("SELECT topic, payload, boot, clock_offset FROM messages ORDER BY n", self._take_message)
 
     def summary(self) -> str:
         new = self.new

@@ -1,10 +1,12 @@
 import threading
+import time
 
 import numpy as np
 
 from panthoot_edge.audio.ring import Block
 from panthoot_edge.audio.source import Opened
 from panthoot_edge.demo.scene import make_scene
+from panthoot_edge.station.clock import Clock
 from panthoot_edge.station.daemon import Station
 from panthoot_edge.station.lineup import Lineup
 from panthoot_edge.station.settings import StationSettings
@@ -33,6 +35,14 @@ class Script:
                 step()
             else:
                 yield from (Block(step[first : first + RATE // 4, None]) for first in range(0, len(step), RATE // 4))
+
+
+class PiClock(Clock):
+    """Years behind, until `behind_s` is set to 0."""
+
+    behind_s = 5 * 365 * 86400
+    synced = property(lambda self: not self.behind_s)
+    offset = property(lambda self: time.time() - time.monotonic() - self.behind_s)
 
 
 def station(models, folder, source=None, clock=None, **settings):

@@ -213,6 +213,8 @@ class Health(Message):
     """Whether the station connects only at intervals, and is offline in between."""
     seq: Count = 0
     oldest_waiting_seq: Count | None = None
+    sent_until: Time | None = None
+    """While messages wait: the broker has taken every alert that began before this."""
     outbox: Count = 0
     discarded: Count = 0
     mqtt: str | None = None

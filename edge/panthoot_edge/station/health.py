@@ -11,7 +11,7 @@ from panthoot_edge import __version__
 from panthoot_edge.logs import Throttle
 from panthoot_edge.report.home_assistant import discovery
 from panthoot_edge.report.journal import Journal
-from panthoot_edge.report.messages import Health, InputState, topic
+from panthoot_edge.report.messages import Detection, Health, InputState, topic
 from panthoot_edge.report.sender import Sender
 from panthoot_edge.station import machine
 from panthoot_edge.station.effort import EffortLog, Tally
@@ -115,4 +115,8 @@ class HealthReporter:
             *([f"the outbox gave up {counts.discarded} messages"] if counts.discarded else []),
         ]
         link = {"outbox": self._journal.depth, "mqtt": self._sender.protocol, "problems": problems}
-        return health.model_copy(update=vars(counts) | link).payload()
+        oldest = self._journal.waiting(topic(health.station, Detection.KIND), 1)
+        until = Detection.model_validate_json(oldest[0].payload).start if oldest else health.time
+        return health.model_copy(
+            update=vars(counts) | link | {"sent_until": until if link["outbox"] else None}
+        ).payload()

@@ -82,13 +82,14 @@ def _columns(database: sqlite3.Connection, message: Detection, otherwise_at: flo
 
 
 def _is_same(old: sqlite3.Row, message: Detection) -> bool:
-    held = _message(old)
-    if Likeness.of(message).repeats(Likeness.of(held)):
-        return True
-    if held.label != message.label or (held.phase == message.phase and not (held.interrupted or message.interrupted)):
-        return False
-    starts = (held.start.timestamp(), old["other_start"])
-    return any(start is not None and same_moment(start, message.start.timestamp()) for start in starts)
+    texts = filter(None, (old["message"], old["other_message"]))
+    return any(_tell_of_one_event(Detection.model_validate_json(text), message) for text in texts)
+
+
+def _tell_of_one_event(held: Detection, message: Detection) -> bool:
+    can_differ = held.phase != message.phase or bool(held.interrupted or message.interrupted)
+    begin_alike = held.label == message.label and same_moment(held.start.timestamp(), message.start.timestamp())
+    return (can_differ and begin_alike) or Likeness.of(message).repeats(Likeness.of(held))
 
 
 def _is_other_half(held: Detection, message: Detection) -> bool:
@@ -108,11 +109,13 @@ def _merge(database: sqlite3.Connection, old: sqlite3.Row, message: Detection) -
     best, other = (message, held) if _worth(message) > _worth(held) else (held, message)
     if other.clock_synced and not best.clock_synced:
         best = best.shifted((other.start - best.start).total_seconds())
-    starts = [own.start.timestamp() for own in (held, message)]
-    moved = [start for start in starts if not same_moment(start, best.start.timestamp())]
-    if best is not held or moved:
-        other_start = moved[0] if moved else old["other_start"]
-        events.update(database, old, other_start=other_start, **_columns(database, best, old["at"]))
+    changes = {} if best is held else _columns(database, best, old["at"])
+    if other.phase != best.phase and not (
+        other.clock_synced and same_moment(other.start.timestamp(), best.start.timestamp())
+    ):
+        changes["other_message"] = other.payload()
+    if changes:
+        events.update(database, old, **changes)
 
 
 def _worth(message: Detection) -> tuple[bool, bool, float]:

@@ -5,8 +5,8 @@ ALTER TABLE events ADD imported INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE events ADD listened INTEGER NOT NULL DEFAULT 0;
 -- Set while its times wait for that boot's true offset.
 ALTER TABLE events ADD boot TEXT;
--- The start that another message about it gave, where the station's clock moved in between.
-ALTER TABLE events ADD other_start REAL;
+-- The message of its start, where a repeat of that could not be known by its time.
+ALTER TABLE events ADD other_message TEXT;
 CREATE INDEX unset_events ON events (station, boot) WHERE boot IS NOT NULL;
 CREATE INDEX replayed_events ON events (station) WHERE replay;
 
