@@ -1,14 +1,12 @@
 """Where stations are. Only base camp knows: stations never send it."""
 
-import math
 from dataclasses import dataclass
 from datetime import tzinfo
 from pathlib import Path
 
+from panthoot_edge.archive.sites import km_between
 from panthoot_edge.detect.settings import zone_named
 from panthoot_edge.tables.table import read_table, tidy
-
-EARTH_KM = 6371
 
 
 @dataclass(frozen=True)
@@ -21,9 +19,7 @@ class Place:
         """By distance, or else by name. Stations about which nothing is known are nobody's neighbours."""
         if not (self.position and other.position):
             return bool(self.name) and self.name == other.name
-        north, east, other_north, other_east = map(math.radians, (*self.position, *other.position))
-        across = math.remainder(east - other_east, math.tau) * math.cos((north + other_north) / 2)
-        return EARTH_KM * math.hypot(north - other_north, across) <= km
+        return km_between(self.position, other.position) <= km
 
 
 def read_places(path: Path | None) -> dict[str, Place]:
@@ -34,8 +30,7 @@ def read_places(path: Path | None) -> dict[str, Place]:
     for row in table.rows:
         if not row["name"]:
             raise row.error("no name; fill it in or delete the row")
-        has_position = row["latitude"] or row["longitude"]
-        position = (numbers.read(row, "latitude"), numbers.read(row, "longitude")) if has_position else None
+        position = numbers.position(row, "latitude", "longitude")
         try:
             places[tidy(row["name"])] = Place(
                 tidy(row["place"]), position, zone_named(row["timezone"]) if row["timezone"] else None

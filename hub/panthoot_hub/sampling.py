@@ -11,9 +11,10 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from panthoot_edge.archive.occupancy import site_of
+from panthoot_edge.archive.sites import choose_sites
 from panthoot_edge.audio.file import AudioFile
 from panthoot_edge.audio.finding import find_audio
+from panthoot_edge.audio.metadata import origin_of
 from panthoot_edge.errors import PanthootError
 from panthoot_edge.files import read_text
 from panthoot_edge.labels import BACKGROUND
@@ -110,8 +111,11 @@ def store_sample(database: sqlite3.Connection, sample: Iterator[tuple[Found, boo
     rng = random.Random(0)
     database.execute("DELETE FROM events WHERE verdict IS NULL")
     database.execute("UPDATE events SET sampled = 0")
-    for row, sampled in sample:
-        site, name = site_of(Path(row["file"]), None), f"{row['file']} {row['start_s']} {row['label']}"
+    rows = list(sample)
+    files = {Path(row["file"]) for row, _ in rows}
+    sites = choose_sites({path: origin_of(path, guano="", comment="", artist="") for path in sorted(files)})
+    for row, sampled in rows:
+        site, name = sites[Path(row["file"])], f"{row['file']} {row['start_s']} {row['label']}"
         database.execute(
             "INSERT INTO events (station, id, label, at, synced, score, ended, message, clip, sampled) "
             "VALUES (?1, ?2, ?3, ?4, 0, ?5, 1, ?6, 'here', ?7) "

@@ -4,9 +4,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from panthoot_edge.archive.settings import ScanSettings
 from panthoot_edge.errors import PanthootError
 from panthoot_edge.settings import load_settings
 from panthoot_edge.station.settings import StationSettings
+from panthoot_export.settings import ExportSettings
+from panthoot_hub.settings import HubSettings
 from panthoot_trainer.settings import TrainSettings
 
 
@@ -74,8 +77,37 @@ def test_a_misspelt_variable_is_named(monkeypatch):
         load("")
 
 
+def test_what_is_set_for_a_station_breaks_no_other_command(monkeypatch):
+    station = {"schedule": "05:00 to 09:00", "models": "starter", "timezone": "UTC", "station": "ridge"}
+    for name, value in station.items():
+        monkeypatch.setenv(f"PANTHOOT_{name.upper()}", value)
+    Path("station.yaml").write_text("input: USB\nbroker: mqtt://localhost:1884\nschedule: [05:00 to 09:00]")
+    monkeypatch.setenv("PANTHOOT_CONFIG", "station.yaml")
+    assert load_settings(StationSettings, {}).schedule == ("05:00 to 09:00",)
+    assert load_settings(TrainSettings, {}) == TrainSettings()
+    assert load_settings(ScanSettings, {}) == ScanSettings(timezone="UTC")
+    assert load_settings(ExportSettings, {}) == ExportSettings()
+    assert load_settings(HubSettings, {}).broker == "mqtt://localhost:1884"
+
+
+def test_nor_the_other_way_round_but_a_stations_own_mistake_still_shows(monkeypatch):
+    for name, value in {"SCHEDULE": "plateau", "MODEL": "svm", "SCHEDULER": "tcp://127.0.0.1:8786"}.items():
+        monkeypatch.setenv(f"PANTHOOT_{name}", value)
+    assert (load("", TrainSettings).schedule, load("").schedule) == ("plateau", ())
+    monkeypatch.setenv("PANTHOOT_SCHEDULE", "5 till 9")
+    with pytest.raises(PanthootError, match="5 till 9"):
+        load("")
+
+
 @pytest.mark.parametrize(
-    "text", ["broker: mqtt://me:hunter2@host:port", "password: [hunter2]", "password: 'hunter2\n:"]
+    "text",
+    [
+        "broker: mqtt://me:hunter2@host:port",
+        "input: [rtsp://me:hunter2@host]",
+        "password=hunter2: x",
+        *(f"username: me\npassword: {sign}hunter2" for sign in ("*", "&", "!", "!!", "%", "@", "'", "[", "{a: 1} ")),
+        "password: [hunter2]",
+    ],
 )
 def test_errors_keep_secrets(text):
     with pytest.raises(PanthootError) as error:

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from panthoot_edge.dates import DateOrder
 from panthoot_edge.detect.card import Activation, Kind
 from panthoot_edge.features.frontend import RATES
 from panthoot_edge.settings import Record, Words, pairs
@@ -33,6 +34,8 @@ class DataSettings(Record):
     label_map: Annotated[dict[str, str], BeforeValidator(pairs)] = Field(default_factory=dict)
     unmarked: Literal["unknown", "background"] = "unknown"
     hold_out: Words = ()
+    date_order: DateOrder | None = None
+    folders_are_classes: bool = False
 
 
 TINY = {

@@ -1,10 +1,12 @@
 """What is done to each file. A job travels to the process, or the machine, that does it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 from panthoot_edge.audio.file import AudioFile
+from panthoot_edge.audio.listening import Deafness
+from panthoot_edge.audio.metadata import Origin
 from panthoot_edge.detect.clips import Prediction, predict
 from panthoot_edge.detect.detector import events_of, in_order, rules_for
 from panthoot_edge.detect.events import Event
@@ -30,19 +32,28 @@ class Job(Protocol[T]):
 
     def __call__(self, path: Path) -> Outcome[T]: ...
 
-    def restore(self, fields: dict[str, Any]) -> T:
-        """A result from its fields, as JSON holds them."""
+    @property
+    def result_type(self) -> type[T]: ...
 
 
 @dataclass(frozen=True)
 class Scanned:
     events: list[Event]
     duration_s: float
-    started: float | None
-    """As a POSIX time, where the file tells it."""
-    recorder: str | None
+    deaf: list[tuple[float, float]]
+    """The starts and ends of the stretches in which the microphone gave nothing."""
+    origin: Origin
     sonotypes: list[dict[str, Any]]
     """For each event, what the second stage adds to it."""
+
+    @property
+    def listened(self) -> list[tuple[float, float]]:
+        edges = [0, *(time_s for span in self.deaf for time_s in span), self.duration_s]
+        return [(start_s, end_s) for start_s, end_s in zip(edges[::2], edges[1::2], strict=True) if start_s < end_s]
+
+    @property
+    def listened_s(self) -> float:
+        return sum(end_s - start_s for start_s, end_s in self.listened)
 
 
 @dataclass(frozen=True)
@@ -50,6 +61,7 @@ class Scan:
     model: Model
     settings: DetectSettings
     classifier: Classifier | None = None
+    result_type = Scanned
 
     def __post_init__(self) -> None:
         rules_for(self.model, self.settings.thresholds)
@@ -61,26 +73,24 @@ class Scan:
             f"scan {self.model.id} {second} {self.settings.model_dump_json(include=set(DetectSettings.model_fields))}"
         )
 
-    def restore(self, fields: dict[str, Any]) -> Scanned:
-        return replace(Scanned(**fields), events=[Event(**event) for event in fields["events"]])
-
     def __call__(self, path: Path) -> Outcome[Scanned]:
         events: list[Event] = []
         problem = None
         with AudioFile(path) as audio:
             if self.classifier:
                 self.classifier.front.check_source(audio.rate, path)
+            deafness = Deafness(audio.rate)
             try:
-                events.extend(events_of(self.model, audio, self.settings.thresholds))
+                events.extend(events_of(self.model, audio, self.settings.thresholds, deafness.hear))
             except PanthootError as error:
                 if not audio.read_s:
                     raise
                 problem = str(error)
-            started, events = audio.start_time(self.settings.zone), in_order(events)
-        sonotypes = [self._second_stage(path, event, audio.read_s) for event in events]
-        return Outcome(
-            Scanned(events, audio.read_s, started.timestamp() if started else None, audio.recorder, sonotypes), problem
-        )
+            deaf, events = [] if audio.leaves_out_quiet else deafness.finish(), in_order(events)
+            sonotypes = [self._second_stage(path, event, audio.read_s) for event in events]
+            return Outcome(
+                Scanned(events, audio.read_s, deaf, audio.origin(self.settings.date_order), sonotypes), problem
+            )
 
     def _second_stage(self, path: Path, event: Event, readable_s: float) -> dict[str, Any]:
         if self.classifier is None or event.end_s is None:
@@ -96,13 +106,11 @@ class Scan:
 @dataclass(frozen=True)
 class Predict:
     model: Model
+    result_type = Prediction
 
     @property
     def identity(self) -> str:
         return f"predict {self.model.id}"
-
-    def restore(self, fields: dict[str, Any]) -> Prediction:
-        return Prediction(**fields)
 
     def __call__(self, path: Path) -> Outcome[Prediction]:
         return Outcome(predict(self.model, path))

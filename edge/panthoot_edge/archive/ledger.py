@@ -1,23 +1,24 @@
 """The files that unfinished work has already done. It lives in the user's cache, and goes when the work is done."""
 
 import hashlib
-import json
 import logging
-import os
 import sqlite3
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Generic, Self, TypeVar
 
 import platformdirs
+from pydantic import TypeAdapter
 
+from panthoot_edge import __version__
 from panthoot_edge.archive.jobs import Job, Outcome
 from panthoot_edge.database import open_database
+from panthoot_edge.files import fingerprint
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
+FORMAT = 2
 MIGRATIONS = ["CREATE TABLE done (file BLOB PRIMARY KEY, result TEXT NOT NULL) WITHOUT ROWID"]
 
 
@@ -26,8 +27,11 @@ class Ledger(Generic[T]):
 
     def __init__(self, job: Job[T], given: Sequence[Path]) -> None:
         task = [str(path.absolute()) for path in given]
-        name = hashlib.sha256(ascii((len(MIGRATIONS), job.identity, task)).encode()).hexdigest()[:24]
-        self._job, self._path = job, platformdirs.user_cache_path("panthoot") / f"resume-{name}.sqlite"
+        name = hashlib.sha256(ascii((__version__, FORMAT, job.identity, task)).encode()).hexdigest()[:24]
+        self._results, self._path = (
+            TypeAdapter(job.result_type),
+            platformdirs.user_cache_path("panthoot") / f"resume-{name}.sqlite",
+        )
         self._keys: dict[Path, bytes] = {}
         try:
             self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -53,16 +57,17 @@ class Ledger(Generic[T]):
         done = {}
         for path in paths:
             with suppress(OSError, sqlite3.Error):
-                stat = path.stat()
-                key = b"%d %d %b" % (stat.st_size, stat.st_mtime_ns, os.fsencode(path.absolute()))
+                key = fingerprint(path)
                 if row := self._database.execute("SELECT result FROM done WHERE file = ?", (key,)).fetchone():
-                    done[path] = Outcome(self._job.restore(json.loads(row[0])))
+                    done[path] = Outcome(self._results.validate_json(row[0]))
                 else:
                     self._keys[path] = key
         return done
 
     def note(self, outcomes: dict[Path, Outcome[Any]]) -> None:
         keyed = [(self._keys.pop(path, None), outcome) for path, outcome in outcomes.items()]
-        rows = [(key, json.dumps(asdict(result))) for key, (result, error) in keyed if key and result and not error]
-        with suppress(sqlite3.Error), self._database:
+        with suppress(sqlite3.Error, ValueError), self._database:  # JSON cannot hold every recorder's name
+            rows = [
+                (key, self._results.dump_json(result)) for key, (result, error) in keyed if key and result and not error
+            ]
             self._database.executemany("REPLACE INTO done VALUES (?, ?)", rows)

@@ -1,20 +1,25 @@
 """The occupancy table of scanned files."""
 
-from collections.abc import Iterable
+import logging
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC
+from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
-from panthoot_edge.archive.jobs import Scan, Scanned
-from panthoot_edge.audio.metadata import time_in_name
-from panthoot_edge.errors import PanthootError
+from panthoot_edge.archive.deployments import Deployments
+from panthoot_edge.archive.placing import Placed
+from panthoot_edge.archive.pool import Failures
+from panthoot_edge.archive.sites import choose_sites
+from panthoot_edge.errors import listed
 from panthoot_edge.report.occupancy import Occupancy
+from panthoot_edge.report.text import lasting
 from panthoot_edge.tables.table import read_table, tidy
 
+log = logging.getLogger(__name__)
 Verdicts = dict[tuple[Path, str, float], str]
-
-
-def site_of(path: Path, recorder: str | None) -> str:
-    return recorder or path.absolute().parent.name
+OVERLAP_S = 5
+"""Consecutive files overlap a little, since a sound card's clock is not the recorder's."""
 
 
 def read_verdicts(path: Path) -> Verdicts:
@@ -28,19 +33,57 @@ def read_verdicts(path: Path) -> Verdicts:
     }
 
 
-def occupancy_of(results: Iterable[tuple[Path, Scanned]], job: Scan, verdicts: Verdicts) -> Occupancy:
-    """A site is a recorder where files tell theirs, and else a folder. Days are those of --timezone, or else UTC."""
-    table = Occupancy(job.settings.zone or UTC)
-    for path, scanned in results:
-        if (started := scanned.started) is None:
-            if (named := time_in_name(path.stem)) is None:
-                raise PanthootError(
-                    f"{path} does not tell when it was recorded; name such files like SITE_20270102_054100"
-                )
-            started = named.replace(tzinfo=UTC).timestamp()  # whatever its zone, the date in the name is its day
-        site = site_of(path, scanned.recorder)
-        table.add_effort(site, job.model.card.targets, started, started + scanned.duration_s, scanned.duration_s)
+def occupancy_rows(
+    results: Iterable[Placed],
+    labels: Sequence[str],
+    verdicts: Verdicts,
+    deployments: Deployments | None,
+    failures: Failures,
+) -> Iterator[dict[str, Any]]:
+    """Days are those of each file's zone, or else of UTC. A time without a zone still tells its own day."""
+    files = list(results)
+    if undated := [file.path for file in files if file.scanned.origin.start.written is None]:
+        failures.add(
+            f"the table leaves out {len(undated)} of {len(files)} files, which do not tell on which day they were "
+            f"recorded: {listed(undated, 3)}; name such files like SITE_20270102_054100"
+        )
+    files = [file for file in files if file.scanned.origin.start.written and (file.site or not deployments)]
+    chosen = {} if deployments else choose_sites({file.path: file.scanned.origin for file in files})
+
+    table, spans = Occupancy(UTC), []
+    for path, scanned, started, zone, site in files:
+        if started is None:
+            assert scanned.origin.start.written is not None
+            started, zone = scanned.origin.start.written.replace(tzinfo=UTC).timestamp(), UTC
+        spans.append((site := site or chosen[path], started, started + scanned.duration_s, path))
+        table.note_day(site, labels, started, zone)
+        for first_s, last_s in scanned.listened:
+            table.add_effort(site, labels, started + first_s, started + last_s, last_s - first_s, zone)
         for event in scanned.events:
             verdict = verdicts.get((path.resolve(), event.label, round(event.start_s, 2))) if verdicts else None
-            table.add_events(site, event.label, started + event.start_s, verdict)
-    return table
+            table.add_events(site, event.label, started + event.start_s, verdict, zone=zone)
+    _tell(files, chosen, spans)
+    return table.rows(row.site for row in deployments.rows) if deployments else table.rows()
+
+
+def _tell(files: list[Placed], chosen: dict[Path, str], spans: list[tuple[str, float, float, Path]]) -> None:
+    """What was chosen, and what the table alone would hide."""
+    if chosen:
+        examples = {site: path for path, site in reversed(chosen.items())}
+        sites = listed((f"{site} (such as {examples[site]})" for site in sorted(examples)), 20)
+        log.info("sites, by folder and recorder: %s. To state them yourself, give --deployments", sites)
+    if any(file.started is not None and file.zone is None for file in files):
+        log.info("days are those of UTC; for local days, give --timezone")
+    if deaf := [file for file in files if file.scanned.listened_s < 0.99 * file.scanned.duration_s]:
+        deaf_s = sum(file.scanned.duration_s - file.scanned.listened_s for file in deaf)
+        log.warning(
+            "%s without any signal count as no effort, in %s", lasting(deaf_s), listed((file.path for file in deaf), 3)
+        )
+    pairs = [(a, b) for a, b in pairwise(sorted(spans)) if a[0] == b[0] and min(a[2], b[2]) - b[1] > OVERLAP_S]
+    if pairs:
+        (site, _, _, one), (_, _, _, other) = pairs[0]
+        log.warning(
+            "%d recordings overlap another of their site in time, such as %s and %s at %s. Both count, so remove "
+            "copies, and give different places different sites",
+            *(len(pairs), one, other, site),
+        )

@@ -88,11 +88,14 @@ def _attempt(job: Job[T], path: Path) -> Outcome[T]:
 class Failures:
     count = 0
 
+    def add(self, error: str) -> None:
+        self.count += 1
+        log.error("%s", error)
+
     def noting(self, outcomes: Iterable[tuple[Path, Outcome[T]]]) -> Iterator[tuple[Path, T]]:
         """Pass results on, and log and count errors."""
         for path, (result, error) in outcomes:
             if error:
-                self.count += 1
-                log.error("%s", error)
+                self.add(error)
             if result is not None:
                 yield path, result

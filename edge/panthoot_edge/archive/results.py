@@ -5,10 +5,12 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, TextIO
 
+from panthoot_edge.archive.deployments import Deployments
 from panthoot_edge.archive.jobs import Scan, Scanned
-from panthoot_edge.archive.occupancy import occupancy_of, read_verdicts
+from panthoot_edge.archive.occupancy import occupancy_rows, read_verdicts
+from panthoot_edge.archive.placing import Placed, placed
+from panthoot_edge.archive.pool import Failures
 from panthoot_edge.archive.settings import ScanSettings
-from panthoot_edge.errors import PanthootError
 from panthoot_edge.report import occupancy
 from panthoot_edge.report.rows import write_rows
 from panthoot_edge.report.text import cell, clock_time, iso, printable
@@ -18,53 +20,54 @@ from panthoot_edge.tables.raven import RavenWriter
 log = logging.getLogger(__name__)
 COLUMNS = ("file", "label", "start_s", "end_s", "alert_s", "score", "start", "end")
 SONOTYPE_COLUMNS = ("sonotype", "sonotype_score", "taxon", "low_hz", "high_hz")
-Results = Iterable[tuple[Path, Scanned]]
 
 
-def write_results(results: Results, settings: ScanSettings, out: TextIO, job: Scan, *, files: int) -> None:
+def write_results(
+    scanned: Iterable[tuple[Path, Scanned]], settings: ScanSettings, out: TextIO, job: Scan, failures: Failures
+) -> None:
+    """Its tables are read before the first file is scanned."""
     format = settings.format
+    deployments = Deployments(settings.deployments, settings.date_order) if settings.deployments else None
+    results = placed(scanned, deployments, settings.zone, failures)
     front, second = job.model.card.front_end, SONOTYPE_COLUMNS if job.classifier else ()
     if format == "jsonl" or format == "csv":
-        write_rows(_rows(results), COLUMNS + second, format, out)
+        write_rows(_rows(results), (*COLUMNS, *["site"] * bool(deployments), *second), format, out)
     elif format == "raven":
         raven = RavenWriter(out, ["Score", *["Second stage"] * bool(second)])
-        for path, scanned in results:
+        for result in results:
             boxes = []
-            for row in _rows([(path, scanned)]):
+            for row in _rows([result]):
                 band = row.get("low_hz", front.low_hz), row.get("high_hz", front.high_hz)
                 more = [f"{row['score']:.3f}", *([row["sonotype"]] if second else [])]
                 boxes.append((Box(row["start_s"], row["end_s"], row["label"], *band), more))
-            raven.add(path, scanned.duration_s, boxes)
+            raven.add(result.path, result.scanned.duration_s, boxes)
     elif format == "occupancy":
         verdicts = read_verdicts(settings.verdicts) if settings.verdicts else {}
-        write_rows(occupancy_of(results, job, verdicts).rows(), occupancy.COLUMNS, "csv", out)
+        rows = occupancy_rows(results, job.model.card.targets, verdicts, deployments, failures)
+        write_rows(rows, occupancy.COLUMNS, "csv", out)
     elif format == "audacity":
-        if files > 1:
-            raise PanthootError(
-                "an Audacity label track belongs to one recording; scan one file, or use --format raven"
-            )
         for row in _rows(results):
             out.write(f"{row['start_s']:.6f}\t{row['end_s']:.6f}\t{cell(printable(_name(row)))}\n")
     else:
         _table(results, out)
 
 
-def _rows(results: Results) -> Iterator[dict[str, Any]]:
-    for path, scanned in results:
+def _rows(results: Iterable[Placed]) -> Iterator[dict[str, Any]]:
+    for path, scanned, started, _, site in results:
         for event, second_stage in zip(scanned.events, scanned.sonotypes, strict=True):
             assert event.end_s is not None
             figures = {name: round(getattr(event, name), 3) for name in ("start_s", "end_s", "alert_s", "score")}
             row = {"file": str(path), "label": event.label} | figures
-            if scanned.started is not None:
-                row |= {"start": iso(scanned.started + event.start_s), "end": iso(scanned.started + event.end_s)}
-            yield row | second_stage
+            if started is not None:
+                row |= {"start": iso(started + event.start_s), "end": iso(started + event.end_s)}
+            yield row | ({"site": site} if site else {}) | second_stage
 
 
 def _name(row: dict[str, Any]) -> str:
     return f"{row['label']}: {row['sonotype']}" if "sonotype" in row else str(row["label"])
 
 
-def _table(results: Results, out: TextIO) -> None:
+def _table(results: Iterable[Placed], out: TextIO) -> None:
     files = events = 0
     for result in results:
         files += 1

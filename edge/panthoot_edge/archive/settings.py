@@ -13,5 +13,6 @@ Format = Literal["table", "jsonl", "csv", "raven", "audacity", "occupancy"]
 class ScanSettings(DetectSettings):
     format: Format = "table"
     workers: int | None = Field(default=None, ge=1, le=1024)
+    deployments: Path | None = None
     verdicts: Path | None = None
     scheduler: str | None = None

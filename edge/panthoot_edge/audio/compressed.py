@@ -1,4 +1,4 @@
-"""Where the streams of an MP3 or Ogg file begin. libsndfile reads only the first, and only as far as it expects."""
+"""The true extent of MP3, Ogg and FLAC files. libsndfile reads only a first stream, and only as far as it expects."""
 
 import mmap
 import re
@@ -12,6 +12,7 @@ _OGG_FIRST_PAGE = re.compile(rb"OggS\x00\x02\x00{8}.{4}\x00{4}", re.DOTALL)
 _MP3_HEADER = re.compile(rb"\xff[\xe0-\xff].{11,36}?(?:Xing|Info)\x00\x00\x00[\x03\x07\x0b\x0f]", re.DOTALL)
 _MP3_SYNC = re.compile(rb"\xff[\xe2\xe3\xf2\xf3\xfa\xfb]")
 _ID3V1 = 128
+_FLAC_COUNT = 22
 
 
 def streams_in(path: Path, format: str) -> list[Piece]:
@@ -26,6 +27,13 @@ def streams_in(path: Path, format: str) -> list[Piece]:
 def states_its_length(path: Path, stream: Piece) -> bool:
     with _mapped(path) as content:
         return bool(_MP3_HEADER.match(content, _after_tags(content, stream.offset or 0)))
+
+
+def flac_without_length(path: Path) -> list[Piece]:
+    """The file with zeros for its count of samples, which is how FLAC says that it does not know."""
+    with _mapped(path) as content:
+        count = _after_tags(content, 0) + _FLAC_COUNT
+        return [Piece(0, count), Piece(None, 4), Piece(count + 4, len(content) - count - 4)]
 
 
 def _mapped(path: Path) -> mmap.mmap:

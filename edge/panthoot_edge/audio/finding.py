@@ -1,13 +1,29 @@
 """Finding sound files in folders."""
 
+import logging
 import os
+import re
 from collections.abc import Iterable
+from contextlib import suppress
+from itertools import takewhile
 from pathlib import Path
 
 from panthoot_edge.audio.file import PROPRIETARY
-from panthoot_edge.errors import PanthootError
+from panthoot_edge.errors import PanthootError, listed
 
-SUFFIXES = {".wav", ".flac", ".ogg", ".oga", ".opus", ".mp3", ".aif", ".aiff", ".w64", ".rf64", ".caf", ".m4a"}
+log = logging.getLogger(__name__)
+SUFFIXES = {
+    *(".wav", ".wave", ".bwf", ".w64", ".rf64", ".flac", ".ogg", ".oga", ".opus", ".spx", ".mp3", ".mp2", ".mpga"),
+    *(".aif", ".aiff", ".aifc", ".caf", ".au", ".snd", ".m4a", ".m4b", ".m4r", ".aac", ".ac3", ".wma", ".asf", ".wv"),
+    *(".ape", ".tta", ".mpc", ".amr", ".awb", ".3gp", ".3gpp", ".3ga", ".mka", ".weba"),
+    *(".mp4", ".m4v", ".mov", ".webm", ".mkv", ".avi", ".wmv"),  # films, for their sound
+}
+_NO_SOUND = {".txt", ".csv", ".tsv", ".json", ".xml", ".log", ".md", ".png", ".jpg", ".jpeg", ".pdf", ".textgrid"}
+_SOUND = re.compile(
+    rb"(RIFF|RF64)....WAVE|FORM....AIF|fLaC|OggS|ID3[\x02-\x04]|wvpk|caff|#!AMR|....ftyp(M4A|3gp|mp4|isom)"
+    rb"|\xff[\xf1-\xf3\xf9-\xfb]|\x30\x26\xb2\x75",
+    re.DOTALL,
+)
 
 
 def is_hidden(name: str) -> bool:
@@ -36,11 +52,30 @@ def files_under(folder: Path) -> list[Path]:
     return found
 
 
+def shared_depth(paths: Iterable[tuple[str, ...]]) -> int:
+    """How many of their first parts all these paths have in common."""
+    return len(list(takewhile(lambda parts: len(set(parts)) == 1, zip(*paths, strict=False))))
+
+
+def sound_among(files: list[Path]) -> list[Path]:
+    """Sound under another name, such as `dawn.wav.bak`, may be a copy or half of one. It is named, and not read."""
+    if odd := [file for file in files if not is_audio(file) and _begins_like_sound(file)]:
+        log.warning("passed over sound that is not named like it; end its name with .wav to use it: %s", listed(odd))
+    return [file for file in files if is_audio(file)]
+
+
+def _begins_like_sound(path: Path) -> bool:
+    if path.suffix.lower() not in _NO_SOUND and path.is_file():
+        with suppress(OSError), path.open("rb") as file:
+            return bool(_SOUND.match(file.read(12)))
+    return False
+
+
 def find_audio(paths: Iterable[Path]) -> list[Path]:
     """The given files, and the sound files below the given folders, each once."""
     found = []
     for path in paths:
-        files = [file for file in files_under(path) if is_audio(file)] if path.is_dir() else [path]
+        files = sound_among(files_under(path)) if path.is_dir() else [path]
         if not files:
             raise PanthootError(f"{path}: no sound files in this folder")
         found += files

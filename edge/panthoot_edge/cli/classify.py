@@ -15,7 +15,7 @@ log = logging.getLogger(__name__)
 def classify(
     model: options.ModelArgument,
     data: Annotated[
-        Path, Argument(metavar="DATA", help="A Raven or Audacity table, a recording beside one, or a folder of them.")
+        Path, Argument(metavar="DATA", help="A table of boxes, a recording beside one, or a folder of them.")
     ],
     label_column: Annotated[str | None, Option(metavar="NAME", help="The column to copy as 'Given'.")] = None,
 ) -> None:

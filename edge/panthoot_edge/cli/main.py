@@ -9,6 +9,8 @@ from typing import NoReturn
 import typer
 
 from panthoot_edge import __version__
+from panthoot_edge.cli.hiding import hide_stream_address
+from panthoot_edge.cli.passwords import refuse_broker_password
 from panthoot_edge.errors import PanthootError, nearest
 from panthoot_edge.logs import log_to_stderr
 from panthoot_edge.report.text import printable
@@ -51,6 +53,10 @@ def build(only: str | None = None) -> typer.Typer:
 
 
 def main() -> NoReturn:
+    if sys.getfilesystemencoding() != "utf-8" and "utf8" not in sys._xoptions:
+        # Labels and tables name files in any script, whatever the locale.
+        os.execve(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]], os.environ | {"PYTHONUTF8": "1"})
+    hide_stream_address()
     # Our matrices are small, and idle BLAS threads spin. This must come before NumPy is imported.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if isinstance(sys.stdout, io.TextIOWrapper):  # results hold labels and file names in any script
@@ -61,6 +67,7 @@ def main() -> NoReturn:
 def run(arguments: list[str]) -> int:
     log_to_stderr()
     try:
+        refuse_broker_password(arguments)
         status = build(arguments[0] if arguments else None)(arguments, "panthoot", standalone_mode=False)
         sys.stdout.flush()
     except typer.TyperException as error:

@@ -31,6 +31,7 @@ Thresholds = Annotated[
 ]
 Sonotypes = Annotated[Path | None, Option(metavar="MODEL", help="Name each event's sonotype with this model.")]
 Timezone = Annotated[str | None, Option(metavar="ZONE", help="The zone of times in file names, such as Asia/Kuching.")]
+DateOrder = Annotated[str | None, Option(metavar="ymd|dmy|mdy", help="How to read dates such as 260314 or 03/04/2026.")]
 Workers = Annotated[int | None, Option(min=1, max=1024, metavar="N", help="[default: one for each core]")]
 
 

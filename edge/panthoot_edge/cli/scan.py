@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from typer import Context, Exit, Option, Typer
 
 from panthoot_edge.cli import options
+from panthoot_edge.errors import PanthootError
 
 app = Typer()
 
@@ -28,6 +29,10 @@ def scan(
     ] = None,
     thresholds: options.Thresholds = None,
     timezone: options.Timezone = None,
+    date_order: options.DateOrder = None,
+    deployments: Annotated[
+        Path | None, Option(metavar="FILE", help="A table of which recorder or folder stood at which site, and when.")
+    ] = None,
     config: options.Config = None,
 ) -> None:
     """Find the events in files and folders. A scan that was stopped resumes when it is run again."""
@@ -41,12 +46,11 @@ def scan(
     from panthoot_edge.sonotypes.classifier import Classifier
 
     settings = load_settings(ScanSettings, context.params, config)
-    job, files, failures = (
-        Scan(load_model(model), settings, Classifier.load(settings.sonotypes)),
-        find_audio(audio),
-        Failures(),
-    )
+    job = Scan(load_model(model), settings, Classifier.load(settings.sonotypes))
+    files, failures = find_audio(audio), Failures()
+    if settings.format == "audacity" and len(files) > 1:
+        raise PanthootError("an Audacity label track belongs to one recording; scan one file, or use --format raven")
     scanned = failures.noting(work_through(job, files, audio, workers=settings.workers, scheduler=settings.scheduler))
-    write_results(scanned, settings, sys.stdout, job, files=len(files))
+    write_results(scanned, settings, sys.stdout, job, failures)
     if failures.count:
         raise Exit(1)

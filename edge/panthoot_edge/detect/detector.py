@@ -56,7 +56,7 @@ class Detector:
         }
         self.on_scores: Callable[[dict[str, list[float]], float], None] | None = None
         """Given each label's scores before averaging, and the start of the first of their windows."""
-        self._samples = 0
+        self._samples = self._peak = 0
         self._restart()
 
     @property
@@ -134,15 +134,38 @@ class Detector:
                 f"got {samples.dtype} of shape {samples.shape}, but this detector takes floats or signed integers "
                 f"of shape (samples, {self.channels}); give Detector the stream's number of channels"
             )
+        if block.dtype.kind == "i" and block.itemsize > 2 and len(block):
+            return self._from_wide_integers(block)
+        return as_floats(block)
+
+    def _from_wide_integers(self, block: np.ndarray) -> Floats:
+        """Sound has 32 bits at most, so int64 is what NumPy makes of a list, whose values have 16."""
+        peak = max(int(block.max()), -1 - int(block.min()))
+        if block.itemsize == 8 and peak < 2**15:
+            return as_floats(block.astype(np.int16))
+        # In int32, 24-bit sound leaves the lowest byte empty however quiet it is. Real 32-bit sound is never so faint.
+        self._peak = max(self._peak, peak)
+        faint = self._peak < 2**15 and self._samples + len(block) >= self.rate and (block & 255).any()
+        if block.itemsize == 8 or faint:
+            raise PanthootError(
+                f"got {block.dtype} with values up to {self._peak}, so their full scale is not known; "
+                "give 16-bit samples as int16, or divide by the full scale to get floats from -1 to 1"
+            )
         return as_floats(block)
 
 
-def events_of(model: Model, audio: AudioFile, thresholds: Mapping[str, float] | None = None) -> Iterator[Event]:
+def events_of(
+    model: Model,
+    audio: AudioFile,
+    thresholds: Mapping[str, float] | None = None,
+    on_block: Callable[[Floats], None] = lambda _: None,
+) -> Iterator[Event]:
     """The events of an open file, as each ends. Those before any damage in the file come before its error."""
     model.card.front_end.check_source(audio.rate, audio.path)
     detector = Detector(model, audio.rate, audio.channels, thresholds=thresholds)
     try:
         for block in audio.blocks():
+            on_block(block)
             yield from (event for event in detector.feed(block) if event.end_s is not None)
     except PanthootError:
         yield from (event for event in detector.finish() if event.end_s is not None)

@@ -8,6 +8,7 @@ from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
+from panthoot_edge.dates import DateOrder
 from panthoot_edge.settings import Record, pairs
 
 
@@ -15,7 +16,7 @@ def zone_named(name: str) -> tzinfo:
     if name.upper() in ("UTC", "Z"):
         return UTC
     try:
-        if match := re.fullmatch(r"(?:UTC)?([+-])(\d\d?)(?::?([0-5]\d))?", name, re.IGNORECASE):
+        if match := re.fullmatch(r"(?:UTC|GMT)? ?([+-])(\d\d?)(?::?([0-5]\d))?", name, re.IGNORECASE):
             return timezone(int(f"{match[1]}1") * timedelta(hours=int(match[2]), minutes=int(match[3] or 0)))
         return ZoneInfo(name)
     except (KeyError, ValueError, OSError):
@@ -29,8 +30,9 @@ class DetectSettings(Record):
     thresholds: Annotated[dict[str, float], BeforeValidator(pairs)] = Field(default_factory=dict)
     sonotypes: Path | None = None
     timezone: ZoneName | None = None
+    date_order: DateOrder | None = None
 
     @property
     def zone(self) -> tzinfo | None:
-        """For times in file names, which never tell their own."""
+        """For times in file names, where they do not tell their own."""
         return zone_named(self.timezone) if self.timezone else None

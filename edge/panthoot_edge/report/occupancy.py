@@ -20,26 +20,37 @@ def outcome_of(label: str, verdict: str | None) -> tuple[int, int]:
 
 class Occupancy:
     def __init__(self, zone: tzinfo) -> None:
+        """`zone` serves wherever no other is given."""
         self._zone = zone
         self._effort_s = defaultdict[tuple[str, date, str], float](float)
         self._counts = defaultdict[tuple[str, date, str], list[int]](lambda: [0, 0, 0])
 
-    def add_effort(self, site: str, labels: Iterable[str], start: float, end: float, listened_s: float) -> None:
+    def note_day(self, site: str, labels: Iterable[str], at: float, zone: tzinfo | None = None) -> None:
+        """The table gets this site and day, even if nothing was heard."""
+        for label in labels:
+            self._effort_s[site, self._day(at, zone), label] += 0
+
+    def add_effort(
+        self, site: str, labels: Iterable[str], start: float, end: float, listened_s: float, zone: tzinfo | None = None
+    ) -> None:
         """Spread evenly over the days from `start` to `end`, for the labels that were listened for."""
         at, labels = start, list(labels)
         while at < end:
-            day = self._day(at)
-            until = min(end, datetime.combine(day + timedelta(days=1), time(), self._zone).timestamp())
+            day = self._day(at, zone)
+            until = min(end, datetime.combine(day + timedelta(days=1), time(), zone or self._zone).timestamp())
             for label in labels:
                 self._effort_s[site, day, label] += listened_s * (until - at) / (end - start)
             at = until
 
-    def add_events(self, site: str, label: str, start: float, verdict: str | None, count: int = 1) -> None:
-        counts = self._counts[site, self._day(start), label]
+    def add_events(
+        self, site: str, label: str, start: float, verdict: str | None, count: int = 1, zone: tzinfo | None = None
+    ) -> None:
+        day = self._day(start, zone)
+        counts = self._counts[site, day, label]
         for index, amount in enumerate((1, *outcome_of(label, verdict))):
             counts[index] += amount * count
         if verdict and verdict != label and not is_background(verdict):  # it was a call, but another one
-            self._counts[site, self._day(start), verdict][1] += count
+            self._counts[site, day, verdict][1] += count
 
     def rows(self, sites: Iterable[str] = ()) -> Iterator[dict[str, Any]]:
         """Every site, day and label, with nothing left out."""
@@ -57,5 +68,5 @@ class Occupancy:
                     figures = [round(effort_s / 3600, 6) or NA, *(counts or ((0, 0, 0) if effort_s else (NA, NA, NA)))]
                     yield dict(zip(COLUMNS, [site, day.isoformat(), label, *figures], strict=True))
 
-    def _day(self, utc: float) -> date:
-        return datetime.fromtimestamp(utc, self._zone).date()
+    def _day(self, utc: float, zone: tzinfo | None) -> date:
+        return datetime.fromtimestamp(utc, zone or self._zone).date()

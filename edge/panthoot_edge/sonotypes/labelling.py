@@ -1,5 +1,6 @@
 """`classify`: from tables of boxes to one table with their sonotypes."""
 
+import logging
 from dataclasses import replace
 from pathlib import Path
 from typing import TextIO
@@ -12,6 +13,8 @@ from panthoot_edge.tables.annotations import find_annotations
 from panthoot_edge.tables.boxes import Box
 from panthoot_edge.tables.raven import RavenWriter
 
+log = logging.getLogger(__name__)
+
 
 def label_boxes(classifier: Classifier, data: Path, label_column: str | None, out: TextIO) -> list[str]:
     """Gives a line for each recording that had to be left out."""
@@ -19,7 +22,9 @@ def label_boxes(classifier: Classifier, data: Path, label_column: str | None, ou
         raise PanthootError(f"{data}: no such file or folder")
     found = find_annotations(data, label_column, need_labels=False)
     if not found.boxes:
-        raise PanthootError((found.without_audio or [f"{data} holds no Raven or Audacity table of a recording"])[0])
+        raise PanthootError([*found.without_audio, *found.unused, f"{data} holds no table of a recording"][0])
+    for line in (*(f"not used: {line}" for line in found.unused), *found.wrong_boxes):
+        log.warning("%s", line)
     writer, problems = RavenWriter(out, ["Score", "Group", "Familiar", "Given"]), found.without_audio
     for path, boxes in progress(found.boxes.items(), "recordings", len(found.boxes)):
         try:

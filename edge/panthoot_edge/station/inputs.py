@@ -4,6 +4,7 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
+from panthoot_edge.audio.address import is_address
 from panthoot_edge.audio.finding import is_audio
 from panthoot_edge.audio.pipe import PipeSource
 from panthoot_edge.audio.source import FileSource, Source
@@ -20,7 +21,7 @@ def choose_source(settings: StationSettings, highest_hz: float) -> Source:
         if settings.rate is None:
             raise PanthootError("raw audio does not tell its sample rate; give it with --rate, such as --rate 48000")
         return PipeSource(settings.rate)
-    if name and "://" in name:
+    if name and is_address(name) and not os.path.isfile(name):  # noqa: PTH113
         from panthoot_edge.audio.stream import NetworkStream
 
         return NetworkStream(name)
@@ -37,6 +38,6 @@ def choose_source(settings: StationSettings, highest_hz: float) -> Source:
 def note_working(settings: StationSettings) -> None:
     """Remember that the microphone's name is a right one."""
     path, name = settings.state_dir / "microphone", settings.input
-    if name and "://" not in name and name != system_file(path):
+    if name and not is_address(name) and name != system_file(path):
         with suppress(OSError):
             path.write_text(name)

@@ -1,1 +1,1 @@
-"""Tables as people save them: manifests, Raven selections and Audacity labels."""
+"""Tables as people save them: manifests, and the annotations of Raven, Audacity, Praat and others."""

@@ -1,5 +1,6 @@
 """Recordings with tables beside them: which table belongs to which file, and where each box lies in it."""
 
+import math
 import re
 from collections import defaultdict
 from collections.abc import Iterable
@@ -8,16 +9,13 @@ from itertools import accumulate
 from pathlib import Path, PureWindowsPath
 
 from panthoot_edge.audio.file import AudioFile
-from panthoot_edge.audio.finding import files_under, is_audio, is_hidden
-from panthoot_edge.errors import PanthootError
-from panthoot_edge.tables import audacity, raven
-from panthoot_edge.tables.boxes import Box, Selection
-from panthoot_edge.tables.table import table_text, tidy
+from panthoot_edge.audio.finding import files_under, is_audio, is_hidden, sound_among
+from panthoot_edge.errors import PanthootError, listed
+from panthoot_edge.tables.boxes import OVERHANG_S, Box, Selection, fitted
+from panthoot_edge.tables.formats import SUFFIXES, IsManifest, NotUsed, holds_annotations, read_selections
+from panthoot_edge.tables.table import tidy
 
-TABLE_SUFFIXES = (".txt", ".csv", ".tsv")
 _TABLE_WORD = re.compile(r"[_ -](labels?|annotations?|selections?|raven|audacity)$")
-_RAVEN_WORDS = re.compile(r"begin.?time", re.IGNORECASE)
-_OVERHANG_S = 0.1  # rounding, and lossy copies whose length differs a little
 
 
 @dataclass
@@ -27,43 +25,36 @@ class Annotations:
     without_table: list[Path] = field(default_factory=list)
     without_audio: list[str] = field(default_factory=list)
     """A line for each table, or part of one, whose recording is not there."""
-
-
-def read_selections(path: Path, label_column: str | None = None, *, need_labels: bool = True) -> list[Selection] | None:
-    """A Raven or Audacity table's selections, or None if the file is neither."""
-    text = table_text(path)
-    if table := raven.find_raven(path, text):
-        return raven.selections(table, label_column, need_labels=need_labels)
-    return audacity.selections(path, text)
+    unused: list[str] = field(default_factory=list)
+    """A line for each other file that looks like annotations and was not used."""
+    manifests: list[Path] = field(default_factory=list)
+    wrong_boxes: list[str] = field(default_factory=list)
 
 
 def find_annotations(data: Path, label_column: str | None = None, *, need_labels: bool = True) -> Annotations:
     """The annotations of a folder, of one table, or of one recording."""
     files = files_under(data) if data.is_dir() else _around(data)
-    recordings = _Recordings(file for file in files if is_audio(file))
-    tables = [file for file in files if file.suffix.lower() in TABLE_SUFFIXES]
+    recordings = _Recordings(sound_among(files) if data.is_dir() else filter(is_audio, files))
+    tables = [file for file in files if file.suffix.lower() in SUFFIXES]
     if not data.is_dir():
         tables = [t for t in tables if recordings.beside(t) == data] if is_audio(data) else [data]
 
-    found, boxes = Annotations(), defaultdict[Path, dict[Box, None]](dict)
+    found, read = Annotations(), dict[Path, dict[Path, list[Selection]]]()
     for table in tables:
         own = recordings.beside(table)
-        if (selections := _selections_of(table, own, label_column, need_labels)) is None:
-            continue
-        if not selections and own:
-            boxes[own] |= {}
-        by_file = defaultdict[Path, list[Selection]](list)
-        names = dict.fromkeys(selection.file for selection in selections)
-        paths = {name: (recordings.named(name, table) if name else None) for name in names}
-        for selection in selections:
-            if path := paths[selection.file] or (own if len(names) == 1 else None):
-                by_file[path].append(selection)
-        missing = [PureWindowsPath(name).name if name else "of that name" for name in names if not paths[name]]
-        if missing and not (own and len(names) == 1):
-            found.without_audio.append(f"{table}: there is no recording {', '.join(missing[:3])}")
-        for path, placed in _place(by_file, recordings).items():
-            boxes[path] |= dict.fromkeys(placed)
+        try:
+            if own or table == data or holds_annotations(table, label_column):
+                selections = read_selections(table, label_column, need_labels=need_labels)
+                read[table] = _by_recording(table, own, selections, recordings, found)
+        except IsManifest:
+            found.manifests.append(table)
+        except NotUsed as error:
+            found.unused.append(str(error))
 
+    boxes = defaultdict[Path, dict[Box, None]](dict)
+    for by_file in _without_overruled_guesses(read, found).values():
+        for path, placed in _place(by_file, recordings, found.wrong_boxes).items():
+            boxes[path] |= dict.fromkeys(placed)
     found.boxes = {path: sorted(boxes[path], key=lambda box: (box.start_s, box.end_s)) for path in sorted(boxes)}
     found.without_table = [path for path in recordings.paths if path not in boxes] if data.is_dir() else []
     return found
@@ -75,21 +66,40 @@ def _around(file: Path) -> list[Path]:
     return beside if any(map(is_audio, beside)) else files_under(file.parent)
 
 
-def _selections_of(
-    table: Path, own: Path | None, label_column: str | None, need_labels: bool
-) -> list[Selection] | None:
-    """None for notes, logs and manifests. What is named after a recording must be a table."""
-    if own is None:
-        try:
-            text = table_text(table)
-            if not _RAVEN_WORDS.search(text, endpos=10_000):  # any table of numbers looks like a label track
-                return audacity.selections(table, text) if table.suffix.lower() == ".txt" else None
-        except PanthootError:
-            return None
-    selections = read_selections(table, label_column, need_labels=need_labels)
-    if selections is None and own and table.suffix.lower() == ".txt" and table_text(table).strip():
-        raise PanthootError(f"{table} is named after {own.name} but is neither a Raven nor an Audacity table")
-    return selections
+def _by_recording(
+    table: Path, own: Path | None, selections: list[Selection] | None, recordings: "_Recordings", found: Annotations
+) -> dict[Path, list[Selection]]:
+    """`own` is the recording that the table is named after."""
+    if selections is None:
+        message = f"{table} is no table of a known kind; give it a header, such as start_s,end_s,label"
+        raise (PanthootError if own and table.suffix.lower() == ".txt" else NotUsed)(message)
+    by_file = defaultdict[Path, list[Selection]](list, {own: []} if own and not selections else {})
+    paths = {name: name and recordings.named(name, table) for name in dict.fromkeys(s.file for s in selections)}
+    for selection in selections:
+        if path := paths[selection.file] or (own if len(paths) == 1 else None):
+            by_file[path].append(selection)
+    missing = [PureWindowsPath(name).name if name else "of that name" for name, path in paths.items() if not path]
+    if missing and not (own and len(paths) == 1):
+        found.without_audio.append(f"{table}: there is no recording {listed(missing, 3)}")
+    return by_file
+
+
+def _without_overruled_guesses(
+    read: dict[Path, dict[Path, list[Selection]]], found: Annotations
+) -> dict[Path, dict[Path, list[Selection]]]:
+    """BirdNET's results count only for recordings that no person has gone through."""
+    guessed = {table for table, by_file in read.items() if any(s.by_model for own in by_file.values() for s in own)}
+    by_people = {
+        path
+        for table, by_file in read.items()
+        for path, own in by_file.items()
+        if table not in guessed and (own or ".birdnet." not in table.name.casefold())
+    }
+    for table in sorted(guessed):
+        if overruled := [path for path in read[table] if path in by_people]:
+            found.unused.append(f"{table} holds BirdNET's guesses, and a person's table has {listed(overruled, 3)}")
+            read[table] = {path: own for path, own in read[table].items() if path not in by_people}
+    return read
 
 
 class _Recordings:
@@ -129,50 +139,58 @@ class _Recordings:
         return best
 
 
-def _place(by_file: dict[Path, list[Selection]], recordings: _Recordings) -> dict[Path, list[Box]]:
-    """Boxes in their own files. Where times may run on across files, the one reading that fits the files is taken."""
-    lengths = {path: _length_s(path) for path in by_file}
-    readings = [dict.fromkeys(by_file, 0.0)]
-    if any(selection.runs_on for selections in by_file.values() for selection in selections):
-        named = sorted(by_file, key=lambda path: by_file[path][0].box.start_s)
+def _place(by_file: dict[Path, list[Selection]], recordings: _Recordings, wrong: list[str]) -> dict[Path, list[Box]]:
+    """Boxes in their own files."""
+    extents = {path: _extent(path) for path in by_file}
+    boxed = {path: [(s, s.box) for s in own if s.box] for path, own in by_file.items() if any(s.box for s in own)}
+    shifts_s = _shifts_s(boxed, {path: extents[path][1] for path in boxed}, recordings) if boxed else {}
+    placed: dict[Path, list[Box]] = {path: [] for path in by_file}
+    for path, shift_s in shifts_s.items():
+        for selection, box in boxed[path]:
+            kept, fault = fitted(replace(box, start_s=box.start_s - shift_s, end_s=box.end_s - shift_s), *extents[path])
+            placed[path] += [kept] if kept else []
+            wrong += [f"{selection.where}: {fault}"] if fault else []
+    return placed
+
+
+def _shifts_s(
+    boxed: dict[Path, list[tuple[Selection, Box]]], lengths: dict[Path, float], recordings: _Recordings
+) -> dict[Path, float]:
+    """Where each file starts in the table's time. If times may run on across files, one reading must fit them all."""
+    readings = [dict.fromkeys(boxed, 0.0)]
+    if len(boxed) > 1 and any(selection.runs_on for own in boxed.values() for selection, _ in own):
+        named = sorted(boxed, key=lambda path: boxed[path][0][1].start_s)
         folder = [path for path in recordings.paths if path.parent == named[0].parent]
         series = [named]
-        if len(named) > 1 and set(named) <= set(folder):  # files without selections are not named in the table
+        if set(named) <= set(folder):  # files without selections are not named in the table
             series.append(folder[folder.index(named[0]) : max(map(folder.index, named)) + 1])
         for files in series:
-            starts = dict(zip(files, accumulate(map(_length_s, files), initial=0.0), strict=False))
+            starts = dict(zip(files, accumulate((_extent(path)[1] for path in files), initial=0.0), strict=False))
             if set(named) <= set(starts):
-                readings.append({path: starts[path] for path in by_file})
+                readings.append({path: starts[path] for path in boxed})
 
-    def misfit(reading: dict[Path, float]) -> Selection | None:
-        outside = (
-            selection
-            for path, selections in by_file.items()
-            for selection in selections
-            if not -_OVERHANG_S <= selection.box.start_s - reading[path] < lengths[path]
-        )
-        return next(outside, None)
+    every = [(path, selection, box) for path, own in boxed.items() for selection, box in own]
 
-    fitting = [reading for reading in readings if misfit(reading) is None]
+    def misfits(reading: dict[Path, float]) -> list[tuple[Path, Selection, Box]]:
+        return [one for one in every if not -OVERHANG_S <= one[2].start_s - reading[one[0]] < lengths[one[0]]]
+
+    # A few boxes past the end are slips. Where most are, the table has another clock or another recording.
+    allowed = len(every) / 2 if len(readings) == 1 else 0
+    fitting = [reading for reading in readings if len(misfits(reading)) <= allowed]
     if not fitting or any(reading != fitting[0] for reading in fitting):
-        selection = misfit(readings[0]) or next(iter(by_file.values()))[0]
-        path = next(path for path, selections in by_file.items() if selection in selections)
-        raise selection.row.error(
-            f"cannot tell where {selection.box.start_s:g} s lies in {path.name}, which lasts {lengths[path]:g} s; "
-            "if the table covers several files, save it with the 'Begin File' and 'File Offset (s)' measurements"
+        path, selection, box = (misfits(readings[0]) or every)[0]
+        raise PanthootError(
+            f"{selection.where}: cannot tell where {box.start_s:g} s lies in {path.name}, whose end is at "
+            f"{lengths[path]:g} s; give times in seconds, and save a Raven table of several files with the "
+            "'Begin File' and 'File Offset (s)' measurements"
         )
-    return {
-        path: [
-            replace(box, start_s=max(0, box.start_s - shift_s), end_s=min(lengths[path], box.end_s - shift_s))
-            for box in (selection.box for selection in by_file[path])
-        ]
-        for path, shift_s in fitting[0].items()
-    }
+    return fitting[0]
 
 
-def _length_s(path: Path) -> float:
+def _extent(path: Path) -> tuple[float, float]:
+    """Its rate and length."""
     try:
         with AudioFile(path) as audio:
-            return audio.duration_s
+            return audio.rate, audio.duration_s or math.inf
     except PanthootError:  # whoever reads the audio reports this, and goes on with the other files
-        return float("inf")
+        return math.inf, math.inf

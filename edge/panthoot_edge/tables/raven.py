@@ -5,19 +5,22 @@ from collections.abc import Sequence
 from pathlib import Path, PureWindowsPath
 from typing import TextIO
 
-from panthoot_edge.audio.metadata import time_in_name
-from panthoot_edge.errors import PanthootError, nearest
+from panthoot_edge.audio.names import start_in_name
+from panthoot_edge.errors import PanthootError
 from panthoot_edge.report.text import cell, printable
+from panthoot_edge.tables import columns
 from panthoot_edge.tables.boxes import Box, Selection, band_of
-from panthoot_edge.tables.table import Row, Table, column_key, find_table, tidy
+from panthoot_edge.tables.table import Row, Table, find_table, tidy
 
-LABEL_COLUMNS = ("annotation", "species", "class", "calltype", "soundtype", "sonotype", "label", "commonname")
 _BEGIN, _END = ("begintimes", "begintime"), ("endtimes", "endtime")
 _DAY_S = 86400
 
 
 def find_raven(path: Path, text: str) -> Table | None:
-    return find_table(path, text, lambda keys: not keys.isdisjoint(_BEGIN))
+    def is_header(keys: set[str]) -> bool:
+        return not keys.isdisjoint(_BEGIN) and ("selection" in keys or keys.isdisjoint(columns.FILE_COLUMNS))
+
+    return find_table(path, text, is_header)
 
 
 def selections(table: Table, label_column: str | None = None, *, need_labels: bool = True) -> list[Selection]:
@@ -27,8 +30,8 @@ def selections(table: Table, label_column: str | None = None, *, need_labels: bo
         raise PanthootError(f"{table.path} needs the columns 'Begin Time (s)' and 'End Time (s)'")
     low, high = table.first_of("lowfreqhz", "lowfreq"), table.first_of("highfreqhz", "highfreq")
     offset = table.first_of("fileoffsets", "fileoffset")
-    label = _label_column(table, label_column, need_labels)
-    numbers = table.numbers(begin, end or length, low, high, offset)
+    label = columns.label_column(table, label_column, needed=need_labels)
+    numbers, by_model = table.numbers(begin, end or length, low, high, offset), columns.is_birdnets(table)
 
     found: dict[tuple[object, ...], Selection] = {}
     for row in table.rows:
@@ -37,34 +40,20 @@ def selections(table: Table, label_column: str | None = None, *, need_labels: bo
         file = row["beginpath"] or row["beginfile"] or None
         own_s = numbers.read(row, offset) if offset and row[offset] else _offset_by_clock(row, file)
         start_s = begin_s if own_s is None else own_s
-        band = band_of(numbers.read(row, low), numbers.read(row, high)) if low and high and row[low] else (None, None)
+        has_band = low and high and row[low] and not by_model  # BirdNET gives all that it listens to
+        band = band_of(numbers.read(row, str(low)), numbers.read(row, str(high))) if has_band else (None, None)
         box = Box(start_s, round(start_s + length_s, 9), tidy(row[label]) if label else "", *band, tidy(row["group"]))
         key = (row["selection"] or band, file, begin_s, length_s, box.label)
         if key not in found or row["view"].casefold().startswith("spectrogram"):
-            found[key] = Selection(box, row, file, runs_on=bool(file) and own_s is None)
+            is_empty = by_model and row["commonname"] == "nocall"
+            found[key] = Selection(None if is_empty else box, row.where, file, bool(file) and own_s is None, by_model)
     return list(found.values())
-
-
-def _label_column(table: Table, chosen: str | None, needed: bool) -> str | None:
-    names = ", ".join(repr(name) for name in table.columns.values())
-    if chosen:
-        if column_key(chosen) not in table.columns:
-            guess = nearest(chosen, table.columns.values())
-            raise PanthootError(f"{table.path} has no column {chosen!r}; did you mean {guess!r}?")
-        return column_key(chosen)
-    filled = {key: cells for key in LABEL_COLUMNS if any(cells := tuple(row[key] for row in table.rows))}
-    if needed and len(set(filled.values())) > 1:
-        choices = " and ".join(repr(table.columns[key]) for key in filled)
-        raise PanthootError(f"{table.path}: both {choices} could hold the label; pick one with --label-column")
-    if needed and table.rows and not table.first_of(*LABEL_COLUMNS):
-        raise PanthootError(f"{table.path}: no column looks like the label; pick one of {names} with --label-column")
-    return next(iter(filled), None)
 
 
 def _offset_by_clock(row: Row, file: str | None) -> float | None:
     """A selection's place in its file, from its time of day and the one in the file's name."""
     clock = re.fullmatch(r"(\d\d?):(\d\d):(\d\d(?:[.,]\d+)?)", row["beginclocktime"])
-    started = time_in_name(PureWindowsPath(file).stem) if file else None
+    started = start_in_name(PureWindowsPath(file).stem).written if file else None
     if not (clock and started):
         return None
     hours, minutes, seconds = (float(part.replace(",", ".")) for part in clock.groups())

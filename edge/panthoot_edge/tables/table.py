@@ -15,7 +15,10 @@ from panthoot_edge.files import read_text
 
 LIMIT_MB = 64
 DELIMITERS = "\t,;|"
+SPREADSHEETS = (".xlsx", ".xls", ".ods", ".numbers")
+MISSING = ("", "NA")
 _TITLE_LINES = 30
+_FIGURE = re.compile(r"[-+.,\u2212]?\d")
 _ESCAPE = re.compile(r"^'(?=[=+@-])")  # what keeps a spreadsheet from taking text for a formula
 _SPACES = " \u00a0\u202f'\u2019"
 _NUMBER = {
@@ -45,8 +48,12 @@ class Row:
     def __getitem__(self, column: str) -> str:
         return self.cells.get(column, "")
 
+    @property
+    def where(self) -> str:
+        return f"{self.path} line {self.line}"
+
     def error(self, message: str) -> PanthootError:
-        return PanthootError(f"{self.path} line {self.line}: {message}")
+        return PanthootError(f"{self.where}: {message}")
 
 
 @dataclass(frozen=True)
@@ -58,6 +65,13 @@ class Table:
 
     def first_of(self, *keys: str) -> str | None:
         return next((key for key in keys if key in self.columns), None)
+
+    def is_filled(self, key: str) -> bool:
+        return any(row[key] not in MISSING for row in self.rows)
+
+    def has_figures(self, key: str) -> bool:
+        """Whether a column holds numbers or times. One with # before its name is a remark."""
+        return not self.columns[key].startswith("#") and any(_FIGURE.match(row[key]) for row in self.rows)
 
     def numbers(self, *columns: str | None) -> "Numbers":
         return Numbers([row[column] for row in self.rows for column in columns if column])
@@ -92,6 +106,14 @@ class Numbers:
             )
         return float(re.sub(rf"[^\d{self._mark}eE+-]", "", cell).replace(",", "."))
 
+    def position(self, row: Row, latitude: str, longitude: str) -> tuple[float, float] | None:
+        if row[latitude] in MISSING and row[longitude] in MISSING:
+            return None
+        north, east = self.read(row, latitude), self.read(row, longitude)
+        if abs(north) > 90 or abs(east) > 180:
+            raise row.error(f"{north:g}, {east:g} is nowhere on Earth; give latitude and longitude in decimal degrees")
+        return north, east
+
 
 def split_lines(path: Path, text: str, delimiter: str, *, quoted: bool = True) -> Iterator[tuple[int, list[str]]]:
     """The cells of each line that is not empty, with its number."""
@@ -114,7 +136,7 @@ def split_lines(path: Path, text: str, delimiter: str, *, quoted: bool = True) -
 
 
 def table_text(path: Path) -> str:
-    if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".numbers"):
+    if path.suffix.lower() in SPREADSHEETS:
         raise PanthootError(f"{path} is a spreadsheet; save it as CSV")
     return read_text(path, limit_mb=LIMIT_MB)
 

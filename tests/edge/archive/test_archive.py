@@ -56,13 +56,16 @@ def test_a_stopped_scan_resumes_and_leaves_nothing_behind(start, archive, expect
     assert not list(tmp_path.glob(".XDG_CACHE_HOME/panthoot/*"))
 
 
-def test_a_resumed_scan_does_a_changed_file_again(start, archive, tmp_path):
+def test_a_resumed_scan_does_other_audio_of_the_same_size_and_date_again(start, archive, tmp_path):
     copy = shutil.copytree(archive, tmp_path / "copy", copy_function=os.link)
     first = start("scan", "starter", copy, "--format", "jsonl")
     until(lambda: "copy/0/0.wav" in first.out)
     first.kill()
-    (copy / "0/0.wav").unlink()
-    sounds.write(copy / "0/0.wav", sounds.noise(5))
+    was, info = (path := copy / "0/0.wav").stat(), soundfile.info(path)
+    path.unlink()
+    sounds.write(path, sounds.noise(info.duration, rate=info.samplerate), info.samplerate)
+    os.utime(path, ns=(was.st_atime_ns, was.st_mtime_ns))
+    assert path.stat().st_size == was.st_size
     second = start("scan", "starter", copy, "--format", "jsonl")
     assert second.wait() == 0
     assert "resuming" in second.err

@@ -1,8 +1,9 @@
-import struct
+import re
+import shutil
 import subprocess
 from contextlib import suppress
-from datetime import UTC, datetime
-from zoneinfo import ZoneInfo
+from datetime import datetime
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,34 +12,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from panthoot_edge import PanthootError, scan
-from panthoot_edge.audio import metadata
 from panthoot_edge.audio.file import AudioFile
 from panthoot_edge.audio.finding import find_audio
 from tests.support import sounds
 from tests.support.processes import program
+from tests.support.recorders import chunk, triggered, wav
 from tests.support.stations import GIBBON, RATE
 
 SAMPLES = (sounds.noise(2) * 32768).astype("<i2")
-AUDIOMOTH = "Recorded at 19:31:30 03/09/2024 (UTC+5:30) by AudioMoth 24E144055E080032 at medium gain"
-
-
-def chunk(name, content, size=None):
-    return name + struct.pack("<I", len(content) if size is None else size) + content + b"\0" * (len(content) % 2)
-
-
-def wav(path, data, *, size=None, before=b"", after=b"", rate=sounds.RATE):
-    body = (
-        chunk(b"fmt ", struct.pack("<HHIIHH", 1, 1, rate, 2 * rate, 2, 16))
-        + before
-        + chunk(b"data", data, size)
-        + after
-    )
-    path.write_bytes(chunk(b"RIFF", b"WAVE" + body, 36 + size if size is not None and size < 2**31 else None))
-    return path
-
-
-def comment(text):
-    return chunk(b"LIST", b"INFO" + chunk(b"ICMT", text.encode() + b"\0"))
 
 
 def read(path, *span):
@@ -59,15 +40,6 @@ def test_what_follows_the_samples_is_not_taken_for_more_of_them(tmp_path):
     assert read(path)[1] == 2
 
 
-def triggered(path, stretches, rate):
-    """An AudioMoth file that holds each stretch after leaving out so many blocks."""
-    data = b""
-    for blocks, samples in stretches:
-        marker = np.array([1 if blocks >> bit & 1 else -1 for bit in range(32)], "<i2").tobytes().ljust(512, b"\0")
-        data += marker + samples.tobytes()[: len(samples) // 256 * 512]
-    return wav(path, data, before=chunk(b"JUNK", bytes(460)), rate=rate)
-
-
 def test_a_triggered_audiomoth_file_gets_its_true_times(tmp_path):
     path = triggered(tmp_path / "20240903_193130T.WAV", [(125, SAMPLES[:512]), (1000, SAMPLES[512:1024])], 8000)
     samples, seconds = read(path)
@@ -82,30 +54,6 @@ def test_a_call_ten_hours_into_a_file_has_its_exact_time(tmp_path, starter):
         scan(starter, triggered(tmp_path / f"{s}T.WAV", [(s * 8000 // 256, call)], 8000)) for s in (32, 36000)
     )
     assert [event.start_s - 36000 for event in late] == [event.start_s - 32 for event in early] != []
-
-
-@pytest.mark.parametrize(
-    ("name", "before", "zone", "expected"),
-    [
-        ("a.wav", comment(AUDIOMOTH), None, "2024-09-03T14:01:30Z"),
-        ("20200101_000000.wav", comment(AUDIOMOTH), "UTC", "2024-09-03T14:01:30Z"),
-        (
-            "a.wav",
-            chunk(b"guan", b"GUANO|Version: 1.0\nTimestamp: 2025-05-03T03:13:00.5-04:00\n"),
-            None,
-            "2025-05-03T07:13:00.5Z",
-        ),
-        ("a.wav", chunk(b"guan", b"Timestamp: 2025-05-03T03:13:00\n"), None, None),
-        ("a.wav", chunk(b"guan", b"Timestamp: 2025-05-03T03:13:00\n"), "Asia/Kuching", "2025-05-02T19:13:00Z"),
-        ("S10_20180620_080003.wav", b"", None, None),
-        ("S10_20180620_080003.wav", b"", "Asia/Kuching", "2018-06-20T00:00:03Z"),
-        ("2018-06-20T08-00-03Z.wav", b"", None, "2018-06-20T08:00:03Z"),
-        ("S10_20181320_080003.wav", b"", "UTC", None),
-    ],
-)
-def test_the_start_comes_from_metadata_or_the_name_and_a_zone_is_never_guessed(tmp_path, name, before, zone, expected):
-    with AudioFile(wav(tmp_path / name, SAMPLES.tobytes(), before=before)) as audio:
-        assert audio.start_time(zone and ZoneInfo(zone)) == (expected and datetime.fromisoformat(expected))
 
 
 @pytest.mark.parametrize(
@@ -171,17 +119,78 @@ def test_any_damage_gives_samples_or_a_clear_error(tmp_path, suffix, changes, le
         content[place] = value
     (path := tmp_path / f"damaged.{suffix}").write_bytes(content[:length])
     with suppress(PanthootError), AudioFile(path) as audio:
-        assert len(audio.read()) > 0 <= audio.duration_s
+        assert len(audio.read()) / audio.rate == audio.duration_s
 
 
-@given(
-    st.lists(
-        st.sampled_from(
-            [*"0129_-:/TZ+ ()", "2027", "0102", "Timestamp: ", "Recorded at ", "UTC", "0001-01-01T00:00+09:00"]
-        )
+@pytest.mark.parametrize("factor", [0, 0.3, 2, 1000])
+def test_a_flac_header_that_is_wrong_changes_nothing(cli, tmp_path, factor):
+    path = sounds.write(tmp_path / "data/hoot/a.flac", SAMPLES)
+    content = bytearray(path.read_bytes())
+    content[22:26] = round(len(SAMPLES) * factor).to_bytes(4)
+    path.write_bytes(content)
+    samples, seconds = read(path)
+    assert (seconds, np.array_equal(samples * 32768, SAMPLES)) == (2, True)
+    assert np.array_equal(read(path, 1, 1.5)[0] * 32768, SAMPLES[8000:12000])
+    assert " 2.00 s " in cli("data", "inspect", "data").out
+
+
+def encoded(source, name, *options):
+    subprocess.run([program("ffmpeg"), "-v", "error", "-i", source, *options, name], check=True)
+    return Path(name)
+
+
+@pytest.mark.parametrize("suffix", ["m4a", "aac", "wma", "wv", "webm"])
+def test_what_a_phone_records_is_read_and_any_part_of_it_is_in_its_place(tmp_path, suffix):
+    source = sounds.write(tmp_path / "a.wav", sounds.recording(40, [("hoot", 35, 37)], rate=48000), 48000)
+    with AudioFile(encoded(source, f"a.{suffix}").rename(f"-a:b.{suffix}")) as audio:
+        late, whole = audio.read(35.2, 36.2), audio.read()
+        assert audio.duration_s == len(whole) / audio.rate == pytest.approx(40, abs=0.1)
+    assert np.corrcoef(late[:, 0], whole[round(35.2 * 48000) :][:48000, 0])[0, 1] > 0.95
+
+
+@pytest.fixture
+def phone(tmp_path, scene):
+    (folder := tmp_path / "phone").mkdir()
+    mp3 = encoded(scene, "whole.mp3", "-t", "15").read_bytes()
+    (folder / "mid-frame.mp3").write_bytes(mp3[1001:])
+    (folder / "zeros.mp3").write_bytes(bytes(600) + mp3)
+    shutil.copy(encoded(scene, folder / "voice.m4a", "-t", "15"), folder / "m4a.mp3")
+    return folder
+
+
+def test_files_that_players_play_are_scanned_without_a_decoders_complaints(cli, phone):
+    result = cli("scan", "starter", phone)
+    assert all(re.search(f"chimpanzee .*{path.name}", result.out) for path in phone.iterdir())
+    assert len(result.err.splitlines()) == 2  # the files without a time, and the count of events
+
+
+def test_without_ffmpeg_each_file_that_needs_it_is_named(cli, phone, monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    lines = cli("scan", "starter", phone, status=1).err.splitlines()
+    assert all(
+        str(path) in line and "install ffmpeg" in line
+        for path, line in zip(sorted(phone.iterdir()), lines, strict=True)
     )
-)
-def test_any_name_or_note_gives_a_time_in_utc_or_none(parts):
-    text = "".join(parts)
-    found = metadata.start_time(guano=text, comment=text, name=text, zone=ZoneInfo("Asia/Kuching"))
-    assert found is None or (found.tzinfo == UTC and 1970 <= found.year < 3000)
+
+
+def test_audio_that_ffmpeg_passes_over_is_not_lost_in_silence(phone):
+    content = bytearray((phone / "voice.m4a").read_bytes())
+    content[20000:25000] = bytes(5000)
+    (phone / "voice.m4a").write_bytes(content)
+    with pytest.raises(PanthootError, match="later times are early"):
+        read(phone / "voice.m4a")
+
+
+def test_a_playlist_does_not_lead_to_other_files(phone):
+    (path := phone / "list.m4a").write_text("ffconcat version 1.0\nfile voice.m4a\n")
+    with pytest.raises(PanthootError, match="cannot be read as sound"):
+        read(path)
+
+
+def test_sound_under_another_name_is_named(cli, scene, tmp_path):
+    (folder := tmp_path / "card").mkdir()
+    for name in ("a.wav", "b.wav.bak", "REC0001"):
+        shutil.copy(scene, folder / name)
+    (folder / "LOG.BIN").write_bytes(bytes(99))
+    (line,) = [line for line in cli("scan", "starter", "card").err.splitlines() if "passed over" in line]
+    assert line.endswith("card/REC0001, card/b.wav.bak")

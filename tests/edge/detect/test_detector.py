@@ -134,3 +134,16 @@ def test_a_files_verdict_follows_the_published_rule():
     assert two.mean(np.float32([[0, 1]] * 2 + [[1, 0]] * 7)).tolist() == [0.5, 0.5]
     assert [two.choose(np.float32(means)) for means in ([0.9, 0.5], [0.1, 0.49])] == [1, 0]
     assert three.choose(np.float32([0.3, 0.3, 0.4])) == 2
+
+
+def test_sixteen_bit_values_are_scored_in_int64_and_refused_where_their_scale_is_open(starter, scene):
+    samples, rate = soundfile.read(scene, dtype="int16")
+
+    def events(values):
+        return (detector := Detector(starter, rate)).feed(values) + detector.finish()
+
+    assert events(np.array(samples.tolist())) == events(samples.tolist()) == events(samples) != []
+    assert events(samples.astype(np.int32) << 16) == events(samples)
+    for values in (samples.astype(np.int32), samples.astype(np.int64) << 16):
+        with pytest.raises(PanthootError, match="full scale is not known"):
+            events(values)

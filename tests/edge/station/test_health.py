@@ -9,10 +9,11 @@ import psutil
 import pytest
 import soxr
 
-from panthoot_edge import __version__
+from panthoot_edge import __version__, scan
 from panthoot_edge.demo.sounds import forest
 from panthoot_edge.station import clock, machine
 from panthoot_edge.station.timeline import Timeline
+from tests.support import sounds
 from tests.support.processes import until
 from tests.support.stations import CHAINSAW, FOREST, GIBBON, RATE, Script, lasting, station
 
@@ -72,7 +73,6 @@ def test_a_pipe_that_stops_without_an_error_is_not_called_listening(start, broke
         ("silent", np.zeros(1)),
         ("silent", np.full(1, 0.2)),
         ("silent", np.full(1, np.nan)),
-        ("clipping", np.clip(CHAINSAW * 500, -1, 1)),
     ],
 )
 def test_a_broken_input_is_reported_within_a_minute_and_raises_no_alert(
@@ -83,10 +83,16 @@ def test_a_broken_input_is_reported_within_a_minute_and_raises_no_alert(
     assert (health["analysed_s"], health["deaf_s"], inbox.detections()) == (0, 30, [])
 
 
-def test_a_chainsaw_so_near_that_it_clips_still_alerts(starter, broker, inbox, tmp_path):
-    health = run(starter, broker, inbox, tmp_path, FOREST, lasting(np.clip(CHAINSAW * 40, -1, 1), 30))
-    assert [message["label"] for message in inbox.detections("start")] == ["chainsaw"]
-    assert health["input"] == "clipping"
+@pytest.mark.parametrize("gain", [40, 500])
+def test_a_chainsaw_so_near_that_it_clips_is_one_whole_event_as_in_a_scan(starter, broker, inbox, tmp_path, gain):
+    saw = lasting(np.clip(CHAINSAW * gain, -1, 1), 60)
+    health = run(starter, broker, inbox, tmp_path, FOREST, saw)
+    (scanned,) = scan(starter, sounds.write(tmp_path / "saw.wav", np.r_[FOREST, saw], RATE, "FLOAT"))
+    (end,) = inbox.detections("end")
+    lasted = datetime.fromisoformat(end["end"]) - datetime.fromisoformat(end["start"])
+    assert (end["label"], lasted.total_seconds()) == ("chainsaw", pytest.approx(scanned.end_s - scanned.start_s))
+    assert lasted.total_seconds() > 58
+    assert (health["input"], health["deaf_s"]) == ("clipping", 0)
 
 
 def test_a_wet_microphone_reads_as_muffled_after_a_restart_and_a_quiet_night_does_not(starter, broker, inbox, tmp_path):

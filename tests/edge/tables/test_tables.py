@@ -6,8 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from panthoot_edge.errors import PanthootError
-from panthoot_edge.tables.annotations import find_annotations, read_selections
+from panthoot_edge.tables.annotations import find_annotations
 from panthoot_edge.tables.boxes import Box
+from panthoot_edge.tables.formats import read_selections
 from panthoot_edge.tables.table import Numbers, Row
 from panthoot_trainer.data.discover import load_dataset
 from panthoot_trainer.settings import TrainSettings

@@ -51,7 +51,7 @@ class SceneMaker:
         self, front: FrontEnd, settings: TrainSettings, sampler: Sampler, targets: Targets, noises: Sequence[Stored]
     ) -> None:
         self._front, self._settings, self._sampler, self._targets = front, settings, sampler, targets
-        backgrounds = [item for item in sampler.items if is_background(item.example.label)]
+        backgrounds = [item for item in sampler.items if is_background(item.example.label) and not item.example.also]
         self._backgrounds = Sampler(backgrounds) if backgrounds else None
         self._noises = Sampler(noises) if noises else None
         self._background = next((i for i, label in enumerate(targets.labels) if is_background(label)), None)

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Context, Option, Typer
 
-from panthoot_edge.cli.options import AudioArguments, Config
+from panthoot_edge.cli.options import AudioArguments, Config, DateOrder
 from panthoot_edge.errors import needs_extra
 from panthoot_trainer.cli import options
 
@@ -17,6 +17,8 @@ def inspect(
     context: Context,
     data: options.Data,
     label_column: options.LabelColumn = None,
+    folders_are_classes: options.FoldersAreClasses = None,
+    date_order: DateOrder = None,
     label_map: options.LabelMap = None,
     unmarked: options.Unmarked = None,
     config: Config = None,
@@ -38,15 +40,16 @@ def clips(
     out: options.OutFolder,
     margin_s: Annotated[float, Option(min=0, max=60, metavar="SECONDS", help="Audio to keep on either side.")] = 0,
     label_column: options.LabelColumn = None,
+    folders_are_classes: options.FoldersAreClasses = None,
+    date_order: DateOrder = None,
     label_map: options.LabelMap = None,
     unmarked: options.Unmarked = None,
     config: Config = None,
 ) -> None:
     """Cut each selection out into class folders, with a manifest."""
-    from panthoot_trainer.data.discover import load_dataset
     from panthoot_trainer.tools.clips import cut_clips
 
-    dataset = load_dataset(data, options.train_settings(context, config))
+    dataset = options.dataset_of(data, options.train_settings(context, config))
     log.info("wrote %d clips and %s", *cut_clips(dataset, out, margin_s))
     options.report_left_out(dataset.unreadable)
 
@@ -82,16 +85,17 @@ def synthesize(
     band: options.Band = None,
     seed: options.Seed = None,
     label_column: options.LabelColumn = None,
+    folders_are_classes: options.FoldersAreClasses = None,
+    date_order: DateOrder = None,
     label_map: options.LabelMap = None,
     unmarked: options.Unmarked = None,
     config: Config = None,
 ) -> None:
     """Mix calls and backgrounds from one place into another forest's sound."""
-    from panthoot_trainer.data.discover import load_dataset
     from panthoot_trainer.tools.synthesize import synthesize_all
 
     settings = options.train_settings(context, config)
-    dataset = load_dataset(data, settings)
+    dataset = options.dataset_of(data, settings)
     log.info("wrote %d mixtures and %s", *synthesize_all(dataset, backgrounds, out, copies, settings))
     options.report_left_out(dataset.unreadable)
 
@@ -108,14 +112,15 @@ def preview(
     band: options.Band = None,
     seed: options.Seed = None,
     label_column: options.LabelColumn = None,
+    folders_are_classes: options.FoldersAreClasses = None,
+    date_order: DateOrder = None,
     config: Config = None,
 ) -> None:
     """Draw a box as the sonotype classifier sees it, beside its augmented copies."""
-    from panthoot_trainer.data.discover import load_dataset
 
     settings = options.train_settings(context, config, model="sonotype")
     with needs_extra("train"):
         from panthoot_trainer.sonotypes.preview import draw_preview
 
-        example = draw_preview(load_dataset(data, settings).examples, label, number, settings, out)
+        example = draw_preview(options.dataset_of(data, settings).examples, label, number, settings, out)
     log.info("drew %s in %s", example, out)

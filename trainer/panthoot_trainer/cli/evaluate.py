@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Context, Option, Typer
 
-from panthoot_edge.cli.options import Config, ModelArgument
+from panthoot_edge.cli.options import Config, DateOrder, ModelArgument
 from panthoot_edge.errors import needs_extra
 from panthoot_trainer.cli import options
 
@@ -21,6 +21,8 @@ def evaluate(
         Path | None, Option(metavar="DIR", help="For figures.json and report.html. [default: MODEL-evaluation]")
     ] = None,
     label_column: options.LabelColumn = None,
+    folders_are_classes: options.FoldersAreClasses = None,
+    date_order: DateOrder = None,
     label_map: options.LabelMap = None,
     unmarked: options.Unmarked = None,
     hold_out: options.HoldOut = None,

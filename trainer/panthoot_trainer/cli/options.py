@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Context, Exit, Option
 
 if TYPE_CHECKING:
+    from panthoot_trainer.data.examples import Dataset
     from panthoot_trainer.settings import TrainSettings
 
 log = logging.getLogger(__name__)
@@ -16,7 +17,7 @@ Data = Annotated[
     list[Path],
     Argument(
         metavar="DATA...",
-        help="A folder of class folders, a CSV manifest, or recordings with Raven or Audacity tables.",
+        help="A folder of class folders, a CSV manifest, or recordings with tables beside them.",
     ),
 ]
 LabelColumn = Annotated[str | None, Option(metavar="NAME", help="The table column that holds the label.")]
@@ -30,6 +31,9 @@ Unmarked = Annotated[
         metavar="unknown|background",
         help="What audio outside the boxes is. Say background only if every call is boxed.",
     ),
+]
+FoldersAreClasses = Annotated[
+    bool | None, Option("--folders-are-classes", help="Even where they look like recorders or sites.")
 ]
 HoldOut = Annotated[
     list[str] | None, Option(metavar="SITE|FIRST:LAST", help="A site, recorder or range of dates kept for testing.")
@@ -50,6 +54,16 @@ def train_settings(context: Context, config: Path | None, **fixed: str | None) -
     from panthoot_trainer.settings import TrainSettings
 
     return load_settings(TrainSettings, context.params | fixed, config)
+
+
+def dataset_of(data: list[Path], settings: "TrainSettings") -> "Dataset":
+    """Says what it does not use."""
+    from panthoot_trainer.data.discover import load_dataset
+
+    dataset = load_dataset(data, settings)
+    for warning in dataset.warnings:
+        log.warning("%s", warning)
+    return dataset
 
 
 def report_left_out(unreadable: Iterable[str]) -> None:

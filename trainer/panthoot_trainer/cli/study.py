@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import BadParameter, Context, Option, Typer
 
-from panthoot_edge.cli.options import Config
+from panthoot_edge.cli.options import Config, DateOrder
 from panthoot_edge.errors import needs_extra
 from panthoot_trainer.cli import options
 
@@ -27,17 +27,18 @@ def study(
     noise: options.Noise = None,
     seed: options.Seed = None,
     label_column: options.LabelColumn = None,
+    folders_are_classes: options.FoldersAreClasses = None,
+    date_order: DateOrder = None,
     label_map: options.LabelMap = None,
     config: Config = None,
 ) -> None:
     """Answer 'how many examples must I label?' for the sonotype classifier."""
     from panthoot_edge.report.rows import write_rows
-    from panthoot_trainer.data.discover import load_dataset
 
     if not all(size.strip().isdecimal() and int(size) for size in sizes.split(",")):
         raise BadParameter("write whole numbers, such as 3,5,10", param_hint="--sizes")
     settings = options.train_settings(context, config, model="sonotype")
-    datasets = [load_dataset(sources, settings) for sources in ([data, [test]] if test else [data])]
+    datasets = [options.dataset_of(sources, settings) for sources in ([data, [test]] if test else [data])]
     with needs_extra("train"):
         from panthoot_trainer.sonotypes import study as studying
 

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Context, Option, Typer
 
-from panthoot_edge.cli.options import Config
+from panthoot_edge.cli.options import Config, DateOrder
 from panthoot_edge.errors import needs_extra
 from panthoot_trainer.cli import options
 
@@ -24,6 +24,8 @@ def train(
     crops_per_epoch: Annotated[int | None, Option(metavar="N")] = None,
     config: Config = None,
     label_column: options.LabelColumn = None,
+    folders_are_classes: options.FoldersAreClasses = None,
+    date_order: DateOrder = None,
     label_map: options.LabelMap = None,
     unmarked: options.Unmarked = None,
     hold_out: options.HoldOut = None,

@@ -59,7 +59,7 @@ def whole_files(folder: Path, label: str, unreadable: list[str]) -> list[Example
     examples = []
     for path in find_audio([folder]):
         try:
-            recording = describe(path)
+            recording = describe(path, damaged=unreadable)
             examples.append(Example(recording, Box(0, recording.duration_s, label)))
         except PanthootError as error:
             unreadable.append(str(error))

@@ -1,14 +1,17 @@
 """CSV manifests: `file` and `label`, and whatever else is known about each row."""
 
 import unicodedata
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from panthoot_edge.dates import DateOrder, read_dates
 from panthoot_edge.errors import PanthootError
-from panthoot_edge.tables.boxes import Box, Selection, band_of
-from panthoot_edge.tables.table import Row, Table, column_key, find_table, table_text, tidy
-
-FILE_COLUMNS = ("file", "filename", "filepath", "path")
+from panthoot_edge.labels import UNSURE
+from panthoot_edge.tables import columns
+from panthoot_edge.tables.boxes import Box, Selection
+from panthoot_edge.tables.formats import OWN_SUFFIXES
+from panthoot_edge.tables.table import Row, Table, find_table, table_text, tidy
+from panthoot_edge.tables.times import Times
 
 
 @dataclass(frozen=True)
@@ -22,35 +25,38 @@ class Entry:
     recorder: str = ""
     site: str = ""
     taxon: str = ""
+    where: str = ""
+    absent: frozenset[str] = frozenset()
+    """For background: the only labels that are known not to be in it."""
 
 
 def find_manifest(path: Path) -> Table | None:
-    return find_table(path, table_text(path), lambda keys: len(keys) > 1 and not keys.isdisjoint(FILE_COLUMNS))
+    if path.suffix.lower() in OWN_SUFFIXES:
+        return None
+    table = find_table(path, table_text(path), columns.names_files)
+    return table if table and columns.is_manifest(table) else None
 
 
 def entries_of(table: Table, label_column: str | None) -> list[Entry]:
-    file, label = str(table.first_of(*FILE_COLUMNS)), column_key(label_column or "label")
-    if label not in table.columns:
-        raise PanthootError(
-            f"{table.path} has no column {label_column or 'label'!r}: it has {', '.join(table.columns.values())}; "
-            "name the one with the labels in --label-column"
-        )
-    numbers = table.numbers("starts", "ends", "lowhz", "highhz")
-    entries = []
+    file, label = str(table.first_of(*columns.FILE_COLUMNS)), str(columns.label_column(table, label_column))
+    times, entries = Times(table), []
     for row in table.rows:
-        if not row[file] or not row[label]:
+        name, taxon = tidy(row[label]) or UNSURE * (label == "verdict"), tidy(row["taxon"])
+        if not row[file] or not name:
             raise row.error(f"no {'label' if row[file] else 'file'}; fill it in or delete the row")
-        name, taxon, box = tidy(row[label]), tidy(row["taxon"]), None
-        if row["starts"] or row["ends"]:
-            low, high = (
-                band_of(numbers.read(row, "lowhz"), numbers.read(row, "highhz")) if row["highhz"] else (None, None)
-            )
-            box = Selection(
-                Box(numbers.read(row, "starts"), numbers.read(row, "ends"), name, low, high, taxon), row
-            ).box
+        box = Selection(Box(*span, name, *times.band(row), taxon), row.where).box if (span := times.span(row)) else None
         group, recorder, site = (tidy(row[column]) for column in ("group", "recorder", "site"))
-        entries.append(Entry(_existing(row, row[file]), name, box, group, recorder, site, taxon))
+        entries.append(Entry(_existing(row, row[file]), name, box, group, recorder, site, taxon, row.where))
     return entries
+
+
+def with_iso_groups(entries: list[Entry], order: DateOrder | None) -> list[Entry]:
+    """A group that is a date is one group however it is spelt. Raises if the spellings leave the dates open."""
+    try:
+        days = read_dates((entry.group for entry in entries), order)
+    except PanthootError as error:
+        raise PanthootError(f"{entries[0].where.rpartition(' line ')[0]}: the group {error}") from None
+    return [replace(entry, group=days[entry.group].isoformat()) if entry.group in days else entry for entry in entries]
 
 
 def _existing(row: Row, name: str) -> Path:

@@ -7,19 +7,22 @@ from datetime import date
 
 import numpy as np
 
+from panthoot_edge.audio.finding import shared_depth
+from panthoot_edge.dates import read_dates, readings_in
 from panthoot_edge.errors import PanthootError
+from panthoot_edge.tables.table import tidy
 from panthoot_trainer.data.examples import Example, Recording, labels_of
 
 log = logging.getLogger(__name__)
 _TRIES = 20
-_DAY = r"(\d{4}-?\d\d-?\d\d)"
+_DAY = re.compile(r"\d{4}-\d\d-\d\d")
 
 
 def held_out(recordings: Sequence[Recording], choices: Sequence[str]) -> set[Recording]:
     """The recordings of the given sites, recorders, groups, folders, dates or ranges of dates."""
     held: set[Recording] = set()
     for choice in choices:
-        is_chosen = _dates(choice) or _place(choice)
+        is_chosen = _dates(choice) if is_of_dates(choice) else _place(choice, recordings)
         if not (chosen := {recording for recording in recordings if is_chosen(recording)}):
             places = sorted({name for recording in recordings if (name := recording.site or recording.recorder)})
             days = sorted(recording.day for recording in recordings if recording.day)
@@ -78,20 +81,28 @@ def _choose(keys: list[Hashable], examples: list[Example], share: float, rng: np
     return {key for key, index in groups.items() if index in best}
 
 
-def _dates(choice: str) -> Callable[[Recording], bool] | None:
-    if not (match := re.fullmatch(rf"{_DAY}|{_DAY}?(?::|\.\.){_DAY}?", choice)):
-        return None
+def is_of_dates(choice: str) -> bool:
+    ends = re.split(r":|\.\.", choice)
+    return len(ends) <= 2 and any(ends) and all(not end or _DAY.fullmatch(end) or readings_in(end) for end in ends)
+
+
+def _dates(choice: str) -> Callable[[Recording], bool]:
+    ends = re.split(r":|\.\.", choice)
     try:
-        first = date.fromisoformat(match[1] or match[2] or "0001-01-01")
-        last = date.fromisoformat(match[1] or match[3] or "9999-12-31")
-    except ValueError:
+        days = read_dates(ends)
+        first, last = (days[end] if end else open_end for end, open_end in ((ends[0], date.min), (ends[-1], date.max)))
+    except (KeyError, PanthootError):
         raise PanthootError(f"--hold-out {choice}: write dates as YYYY-MM-DD, or a range as FIRST:LAST") from None
     return lambda recording: recording.day is not None and first <= recording.day <= last
 
 
-def _place(choice: str) -> Callable[[Recording], bool]:
+def _place(choice: str, recordings: Sequence[Recording]) -> Callable[[Recording], bool]:
+    """Any folder counts but those that all the recordings are in."""
+    shared = shared_depth(recording.path.absolute().parent.parts for recording in recordings)
+
     def is_there(recording: Recording) -> bool:
-        names = (recording.site, recording.recorder, recording.group, recording.path.parent.name)
-        return choice.casefold() in (name.casefold() for name in names if name)
+        folders = recording.path.absolute().parent.parts
+        names = (recording.site, recording.recorder, recording.group, folders[-1], *folders[shared:])
+        return tidy(choice).casefold() in (tidy(name).casefold() for name in names if name)
 
     return is_there

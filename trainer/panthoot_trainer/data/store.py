@@ -14,7 +14,7 @@ from panthoot_edge.audio.file import AudioFile
 from panthoot_edge.features.frontend import BANDS, CHANNELS, FRAMES_PER_S, WINDOW_FRAMES, WINDOW_S, FrontEnd
 from panthoot_edge.features.logmel import LogMel
 from panthoot_edge.features.windows import Strip
-from panthoot_edge.files import replacing
+from panthoot_edge.files import fingerprint, replacing
 from panthoot_edge.labels import is_background
 from panthoot_trainer.augment.levels import band_power
 from panthoot_trainer.data.examples import Example
@@ -89,8 +89,7 @@ class Store:
     def get(self, example: Example) -> Stored:
         """Read an example from its recording, unless the store has it already. Safe to call from several threads."""
         path, (start_s, end_s) = example.recording.path, span_with_context(example)
-        stat = path.stat()
-        identity = (_VERSION, path.resolve(), stat.st_size, stat.st_mtime_ns, example.box.start_s, example.box.end_s)
+        identity = (_VERSION, fingerprint(path), example.box.start_s, example.box.end_s)
         stem = (
             self.folder
             / hashlib.sha256(repr((identity, self.front.model_dump(exclude={"overview_s"}))).encode()).hexdigest()[:24]

@@ -10,6 +10,7 @@ import soundfile
 
 from panthoot_edge.arrays import Floats
 from panthoot_edge.audio.file import AudioFile
+from panthoot_edge.audio.sndfile import for_libsndfile
 from panthoot_edge.errors import PanthootError
 from panthoot_edge.features.frontend import BANDS, STEP_S, FrontEnd
 from panthoot_edge.features.logmel import analysis_of, decibels
@@ -31,7 +32,7 @@ def condense_all(
 ) -> list[str]:
     """One condensed file for each recording, and `map.csv`. Gives a line for each file that was left out."""
     front, left_out, heard_s, kept_s = FrontEnd.for_band(*band), [], 0.0, 0.0
-    with (new_folder(out) / "map.csv").open("w", newline="", encoding="utf-8") as table:
+    with (new_folder(out) / "map.csv").open("w", newline="", encoding="utf-8", errors="surrogateescape") as table:
         writer = csv.writer(table)
         writer.writerow(COLUMNS)
         for path in progress(files, "condensing"):
@@ -81,7 +82,7 @@ def _copy(path: Path, stretches: list[tuple[float, float]], target: Path) -> lis
         with (
             AudioFile(path) as audio,
             replacing(target) as scratch,
-            soundfile.SoundFile(scratch, "w", audio.rate, audio.channels, "PCM_24") as sink,
+            soundfile.SoundFile(for_libsndfile(scratch), "w", audio.rate, audio.channels, "PCM_24") as sink,
         ):
             for start_s, end_s in stretches:
                 at = sink.frames

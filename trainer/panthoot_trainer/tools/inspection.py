@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from panthoot_edge.audio.file import AudioFile
-from panthoot_edge.errors import PanthootError
+from panthoot_edge.errors import PanthootError, listed
 from panthoot_edge.labels import UNSURE, is_background
 from panthoot_edge.progress import progress
 from panthoot_trainer.data.band import choose_front_end
@@ -38,9 +38,7 @@ def inspection(dataset: Dataset) -> Iterator[str]:
     yield f"{len(recordings)} recordings in {len({recording.group for recording in recordings})} groups"
     yield "sample rates: " + ", ".join(f"{rate} Hz ({count})" for rate, count in sorted(rates.items()))
     if recorders := sorted({recording.recorder for recording in recordings if recording.recorder}):
-        yield f"recorders: {', '.join(recorders[:20])}" + (
-            f" and {len(recorders) - 20} more" if len(recorders) > 20 else ""
-        )
+        yield f"recorders: {listed(recorders, 20)}"
     if days := sorted(recording.day for recording in recordings if recording.day):
         yield f"dates: {days[0]} to {days[-1]}"
     yield f"band without --band: {front.low_hz:g}-{front.high_hz:g} Hz"
