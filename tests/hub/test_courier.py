@@ -236,3 +236,10 @@ def test_what_the_broker_lost_is_told_when_it_is_sent_again(camp):
 
 def test_a_new_store_rings_for_an_alert_that_is_still_fresh(camp):
     assert camp().hear(health(seq=1)).hear(numbered(1, start=ago(minutes=2))).waiting() == ["s-1"]
+
+
+def test_a_replayed_file_and_a_carried_card_ring_nobody_and_silence_no_real_alert(camp):
+    hub = camp().take(numbered(1, start=ago(seconds=3), replay=True), numbered(2, start=ago(hours=9)))
+    with hub.store.writing() as database:
+        database.execute("UPDATE events SET imported = 1 WHERE id = 's-2'")
+    assert hub.hear(numbered(3, start=ago(seconds=1))).waiting() == ["s-3"]

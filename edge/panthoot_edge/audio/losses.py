@@ -13,8 +13,8 @@ JITTER_S = 0.1
 """Unless the flag is raised, the count must fall behind by more than this..."""
 PROOF_S = 1
 """...and stay there for this long. Audio that was only held up catches up sooner."""
-DRIFT = 1e-3
-"""The most by which a sound card's clock may be slow, per second."""
+DRIFT = 0.02
+"""Falling behind by up to this much a second is no hole, but a sound card with a slow clock."""
 
 
 class Losses(Generic[T]):
@@ -32,15 +32,18 @@ class Losses(Generic[T]):
         self._held.append(block)
         self._flagged |= overflowed
         lag_s = now - (self._counted + unread) / self._rate
-        self._usual_lag_s = min(self._usual_lag_s + DRIFT * self._block / self._rate, lag_s)
-        if unread >= self._block and len(self._held) == 1:  # of a backlog, the driver may tell only a part
+        self._usual_lag_s, caught_up = min(self._usual_lag_s, lag_s), unread < self._block
+        if not caught_up and len(self._held) == 1:  # of a backlog, the driver may tell only a part
             return self._release(0)
         self._least_lag_s, self._held_since = min(self._least_lag_s, lag_s), min(self._held_since, now)
-        behind_s = self._least_lag_s - self._usual_lag_s
-        if unread < self._block and (self._flagged or now - self._held_since >= PROOF_S):
-            lost, self._flagged = round(behind_s * self._rate) if self._flagged or behind_s > JITTER_S else 0, False
-            return self._release(max(0, lost))
-        return [] if behind_s > JITTER_S else self._release(0)
+        behind_s = max(0, self._least_lag_s - self._usual_lag_s)
+        if behind_s <= JITTER_S and not self._flagged:
+            self._usual_lag_s += min(behind_s, DRIFT * self._block / self._rate)
+            return self._release(0)
+        if caught_up and (self._flagged or now - self._held_since >= PROOF_S):
+            self._flagged = False
+            return self._release(round(behind_s * self._rate))
+        return []
 
     def _release(self, lost: int) -> list[tuple[int, T]]:
         held, self._held, self._counted = self._held, [], self._counted + lost

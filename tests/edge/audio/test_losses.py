@@ -35,12 +35,12 @@ def test_a_hole_is_measured_and_put_in_its_place_whenever_the_flag_comes(hole_s,
     assert passed_on(reads) == {20: pytest.approx(hole_s * RATE, abs=2)}
 
 
-@given(st.floats(0, 9), st.sampled_from([0, 999]), st.floats(-2e-4, 2e-4))
+@given(st.floats(0, 9), st.sampled_from([0, 999]), st.floats(-5e-3, 5e-3))
 def test_audio_that_was_only_held_up_or_drifts_is_not_lost(pause_s, most_told, drift):
-    due = np.arange(8000) / 4 * (1 + drift)
+    due = np.arange(400) / 4 * (1 + drift)
     times = np.where((due > 5) & (due < 5 + pause_s), 5 + pause_s, due)
     reads = [(now, min(most_told, round((now - own) * RATE)), False) for now, own in zip(times, due, strict=True)]
-    assert passed_on(reads[: 8000 if pause_s < 0.1 else 80]) == {}
+    assert passed_on(reads) == {}
 
 
 @given(st.lists(st.tuples(st.sampled_from([0, 0, 7, 500]), st.integers(1, 250), st.integers(0, 3)), max_size=30))
