@@ -1,5 +1,6 @@
 """What the daemon listens to. A source tells its story as a series of the items below."""
 
+import logging
 import time
 from collections.abc import Generator, Iterator
 from dataclasses import dataclass
@@ -9,7 +10,9 @@ from typing import Protocol
 
 from panthoot_edge.audio.file import AudioFile
 from panthoot_edge.audio.ring import Block, RingBuffer
+from panthoot_edge.dates import DateOrder
 
+log = logging.getLogger(__name__)
 BLOCK_S = 0.25
 BUFFER_S = 10
 IDLE_S = 0.5
@@ -28,6 +31,8 @@ class Opened:
     live: bool = False
     """Whether it comes at the pace of the clock and cannot wait."""
     is_file: bool = False
+    leaves_out_quiet: bool = False
+    """Whether it is a triggered recording, whose silences were listened to."""
 
 
 @dataclass(frozen=True)
@@ -48,12 +53,26 @@ class Source(Protocol):
 class FileSource:
     """A file is its own buffer: each block is read when the scorer is ready for it, so none is ever lost."""
 
-    def __init__(self, path: Path, *, realtime: bool = False, zone: tzinfo | None = None) -> None:
-        self._path, self._realtime, self._zone = path, realtime, zone
+    def __init__(
+        self,
+        path: Path,
+        *,
+        realtime: bool = False,
+        zone: tzinfo | None = None,
+        order: DateOrder | None = None,
+        needs_start: bool = False,
+    ) -> None:
+        """With `needs_start`, the log says why a file has none."""
+        self._path, self._realtime, self._zone, self._order = path, realtime, zone, order
+        self._needs_start = needs_start
 
     def items(self) -> Generator[Item, None, None]:
         with AudioFile(self._path) as audio:
-            yield Opened(self._path.name, audio.rate, audio.channels, audio.start_time(self._zone), is_file=True)
+            name, start = self._path.name, audio.origin(self._order).start
+            if self._needs_start and (reason := start.why_unknown(self._zone)):
+                log.info("%s has no start time: %s", name, reason)
+            utc, triggered = start.in_utc(self._zone), audio.leaves_out_quiet
+            yield Opened(name, audio.rate, audio.channels, utc, is_file=True, leaves_out_quiet=triggered)
             due = time.monotonic()
             size = round(BLOCK_S * audio.rate)
             read = audio.blocks(16 * size / audio.rate)

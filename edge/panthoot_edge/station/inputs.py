@@ -26,7 +26,13 @@ def choose_source(settings: StationSettings, highest_hz: float) -> Source:
 
         return NetworkStream(name)
     if name and ((path := Path(name)).is_file() or is_audio(path) or name.startswith(("/", "./", "../"))):
-        return FileSource(path, realtime=settings.realtime, zone=settings.zone)
+        return FileSource(
+            path,
+            realtime=settings.realtime,
+            zone=settings.zone,
+            order=settings.date_order,
+            needs_start=not settings.start_time,
+        )
     from panthoot_edge.audio.microphone import Microphone
 
     # A name that is not there is a typing mistake, unless it has worked before or nobody is at the keyboard.

@@ -3,6 +3,7 @@ import os
 import signal
 import sys
 import time
+from contextlib import closing
 from datetime import UTC, datetime
 
 import numpy as np
@@ -11,12 +12,14 @@ import pytest
 import soundfile
 
 from panthoot_edge import load_model
-from panthoot_edge.audio import child, stream
+from panthoot_edge.audio import child, source, stream
 from panthoot_edge.audio.devices import Device, find_device
 from panthoot_edge.audio.pipe import Feed
 from panthoot_edge.audio.source import Lost
 from panthoot_edge.errors import PanthootError
+from panthoot_edge.station.inputs import choose_source
 from panthoot_edge.station.records import recorded_events
+from panthoot_edge.station.settings import StationSettings
 from tests.support import sounds
 from tests.support.microphone import VirtualMicrophone
 from tests.support.processes import program, until
@@ -104,6 +107,21 @@ def test_a_channel_can_be_chosen(cli, broker, inbox, tmp_path, options, heard):
     path = sounds.write(tmp_path / "two.wav", np.transpose([np.r_[quiet, CHIMPANZEE], np.r_[GIBBON, quiet]]), RATE)
     cli("listen", "starter", "--input", path, "--broker", broker.url, *options)
     assert until(lambda: b"offline" in inbox.payloads("status") and labels(inbox)) == heard
+
+
+def test_a_file_without_a_certain_start_says_why_and_takes_the_order_of_its_date(tmp_path, monkeypatch):
+    monkeypatch.setattr(source.log, "info", lambda text, *values: said.append(text % values))
+    path, said = sounds.write(tmp_path / "R1_03042026_053000.wav", FOREST, RATE), []
+
+    def start(**settings):
+        chosen = choose_source(StationSettings(input=str(path), timezone="UTC", **settings), 0)
+        with closing(chosen.items()) as items:
+            return next(items).start
+
+    assert start(date_order="dmy") == datetime(2026, 4, 3, 5, 30, tzinfo=UTC)
+    assert (start(start_time="2027-01-02T05:00:00Z"), said) == (None, [])
+    assert start() is None
+    assert said[0].startswith(f"{path.name} has no start time: ")
 
 
 def test_a_channel_that_is_not_there_is_refused(refused, scene):
