@@ -69,10 +69,10 @@ class FileSource:
     def items(self) -> Generator[Item, None, None]:
         with AudioFile(self._path) as audio:
             name, start = self._path.name, audio.origin(self._order).start
-            if self._needs_start and (reason := start.why_unknown(self._zone)):
-                log.info("%s has no start time: %s", name, reason)
             utc, triggered = start.in_utc(self._zone), audio.leaves_out_quiet
             yield Opened(name, audio.rate, audio.channels, utc, is_file=True, leaves_out_quiet=triggered)
+            if self._needs_start and (reason := start.why_unknown(self._zone)):
+                log.info("%s has no start time: %s", name, reason)
             due = time.monotonic()
             size = round(BLOCK_S * audio.rate)
             read = audio.blocks(16 * size / audio.rate)

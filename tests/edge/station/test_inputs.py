@@ -3,7 +3,6 @@ import os
 import signal
 import sys
 import time
-from contextlib import closing
 from datetime import UTC, datetime
 
 import numpy as np
@@ -115,8 +114,8 @@ def test_a_file_without_a_certain_start_says_why_and_takes_the_order_of_its_date
 
     def start(**settings):
         chosen = choose_source(StationSettings(input=str(path), timezone="UTC", **settings), 0)
-        with closing(chosen.items()) as items:
-            return next(items).start
+        opened, *_ = chosen.items()
+        return opened.start
 
     assert start(date_order="dmy") == datetime(2026, 4, 3, 5, 30, tzinfo=UTC)
     assert (start(start_time="2027-01-02T05:00:00Z"), said) == (None, [])
