@@ -15,6 +15,7 @@ from panthoot_edge.archive.settings import ScanSettings
 from panthoot_edge.cli.main import commands
 from panthoot_edge.detect.model import STARTER
 from panthoot_edge.report import messages
+from panthoot_edge.report.schema import schema
 from panthoot_edge.station.settings import StationSettings
 from panthoot_export.settings import ExportSettings
 from panthoot_hub.settings import HubSettings, WebSettings
@@ -140,7 +141,7 @@ def test_every_command_setting_and_address_is_documented():
 
 
 def test_the_schema_is_the_codes_and_holds_for_real_and_documented_messages(cli, broker, inbox, scene):
-    assert messages.schema() == SCHEMA
+    assert schema() == SCHEMA
     cli("listen", "starter", "--input", scene, "--broker", broker.url)
     until(lambda: b"offline" in inbox.payloads("status"))
     examples = {"Detection": list(map(json.loads, blocks(ROOT / "docs/messages.md", "json")))}

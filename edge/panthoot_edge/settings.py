@@ -18,6 +18,8 @@ from panthoot_edge.files import read_text
 log = logging.getLogger(__name__)
 PREFIX = "PANTHOOT_"
 LIMIT_MB = 1
+_HARD_SPACES = re.compile(r"(?<![^\s:-])\xa0+")
+"""What a web page or a word processor leaves where YAML needs a space."""
 _SECRET = re.compile(r"password|^(notify|input|broker|command_key)")
 
 
@@ -118,7 +120,9 @@ def _from_yaml(schema: type[Record], path: Path, *, is_shared: bool = False) -> 
     import yaml
 
     try:
-        root = yaml.compose(read_text(path, limit_mb=LIMIT_MB), yaml.BaseLoader)
+        root = yaml.compose(
+            _HARD_SPACES.sub(lambda found: " " * len(found[0]), read_text(path, limit_mb=LIMIT_MB)), yaml.BaseLoader
+        )
         if root is None:
             return {}
         if not isinstance(root, yaml.MappingNode):

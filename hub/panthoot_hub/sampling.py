@@ -19,7 +19,7 @@ from panthoot_edge.errors import PanthootError
 from panthoot_edge.files import read_text
 from panthoot_edge.labels import BACKGROUND
 from panthoot_edge.report.text import iso
-from panthoot_edge.tables.table import LIMIT_MB, read_table, tidy
+from panthoot_edge.tables.table import LIMIT_MB, file_named, read_table, tidy
 
 BANDS = (0, 0.3, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
 """The lower edges of the score bands."""
@@ -39,7 +39,7 @@ def read_results(path: Path) -> list[Found]:
             except (ValueError, KeyError, TypeError, AttributeError):
                 raise PanthootError(f"{path} line {number} is not a row of `panthoot scan --format jsonl`") from None
     elif text.strip():
-        table = read_table(path, ["file", "label", "starts", "ends", "score"])
+        table = read_table(path, ["file", "label", "start_s", "end_s", "score"])
         numbers = table.numbers(*(columns := ("starts", "ends", "score")))
         for row in table.rows:
             try:
@@ -52,7 +52,7 @@ def read_results(path: Path) -> list[Found]:
 def _found(results: Path, row: Found, start_s: float, end_s: float, score: float) -> Found:
     if not (0 <= start_s <= end_s < 1e9 and 0 <= score <= 1 and row["label"]):
         raise ValueError
-    file = next((path for path in (Path(row["file"]), results.parent / row["file"]) if path.is_file()), None)
+    file = file_named(row["file"], Path(), results.parent)
     if file is None:
         raise PanthootError(f"{results} names {row['file']}, which is not there; run this from where the scan was run")
     start = iso(datetime.fromisoformat(row["start"]).astimezone(UTC).timestamp()) if row.get("start") else None

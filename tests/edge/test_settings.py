@@ -39,7 +39,7 @@ def test_numbers_and_ranges_are_read_as_typed():
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 def test_a_file_from_windows_reads_like_a_clean_one(encoding):
-    assert load("\r\nStation: Forêt\r\nState-Dir: kept\r\n", encoding=encoding) == load(
+    assert load("\r\nStation:\xa0Forêt\r\nState-Dir: kept\r\n", encoding=encoding) == load(
         "station: Forêt\nstate_dir: kept"
     )
 

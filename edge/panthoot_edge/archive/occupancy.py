@@ -12,9 +12,10 @@ from panthoot_edge.archive.placing import Placed
 from panthoot_edge.archive.pool import Failures
 from panthoot_edge.archive.sites import choose_sites
 from panthoot_edge.errors import listed
+from panthoot_edge.labels import is_background
 from panthoot_edge.report.occupancy import Occupancy
 from panthoot_edge.report.text import lasting
-from panthoot_edge.tables.table import read_table, tidy
+from panthoot_edge.tables.table import file_named, read_table, tidy
 
 log = logging.getLogger(__name__)
 Verdicts = dict[tuple[Path, str, float], str]
@@ -24,13 +25,14 @@ OVERLAP_S = 5
 
 def read_verdicts(path: Path) -> Verdicts:
     """From the CSV that `panthoot review` gives."""
-    table = read_table(path, ["file", "label", "starts", "verdict"])
+    table, verdicts = read_table(path, ["file", "label", "start_s", "verdict"]), Verdicts()
     numbers = table.numbers("starts")
-    return {
-        (Path(row["file"]).resolve(), tidy(row["label"]), round(numbers.read(row, "starts"), 2)): tidy(row["verdict"])
-        for row in table.rows
-        if row["verdict"]
-    }
+    for row in (row for row in table.rows if row["verdict"]):
+        file = file_named(row["file"], Path(), path.parent) or Path(row["file"])
+        label, verdict = tidy(row["label"]), tidy(row["verdict"])
+        is_confirmed = verdict.casefold() == label.casefold()
+        verdicts[file.resolve(), label, round(numbers.read(row, "starts"), 2)] = label if is_confirmed else verdict
+    return verdicts
 
 
 def occupancy_rows(
@@ -41,7 +43,7 @@ def occupancy_rows(
     failures: Failures,
 ) -> Iterator[dict[str, Any]]:
     """Days are those of each file's zone, or else of UTC. A time without a zone still tells its own day."""
-    files = list(results)
+    files, verdicts = list(results), dict(verdicts)
     if undated := [file.path for file in files if file.scanned.origin.start.written is None]:
         failures.add(
             f"the table leaves out {len(undated)} of {len(files)} files, which do not tell on which day they were "
@@ -60,8 +62,10 @@ def occupancy_rows(
         for first_s, last_s in scanned.listened:
             table.add_effort(site, labels, started + first_s, started + last_s, last_s - first_s, zone)
         for event in scanned.events:
-            verdict = verdicts.get((path.resolve(), event.label, round(event.start_s, 2))) if verdicts else None
+            verdict = verdicts.pop((path.resolve(), event.label, round(event.start_s, 2)), None) if verdicts else None
             table.add_events(site, event.label, started + event.start_s, verdict, zone=zone)
+    if lost := [f"{path} at {start_s:g} s" for path, label, start_s in verdicts if not is_background(label)]:
+        log.warning("%d verdicts fit no event of this scan, and are not counted: %s", len(lost), listed(lost, 3))
     _tell(files, chosen, spans)
     return table.rows(row.site for row in deployments.rows) if deployments else table.rows()
 

@@ -2,9 +2,10 @@
 
 import csv
 import io
+import os
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
@@ -126,7 +127,7 @@ def split_lines(path: Path, text: str, delimiter: str, *, quoted: bool = True) -
     line = 1
     try:
         for cells in reader:
-            if any(cells := [_ESCAPE.sub("", cell.strip()) for cell in cells]):
+            if any(cells := [_ESCAPE.sub("", cell.strip()) for cell in cells]) and cells != ["```"]:
                 if any(delimiter in cell and "\n" in cell and cell.count(delimiter) > 1 for cell in cells):
                     raise PanthootError(f'{path} line {line}: a quote (") opens here and swallows the next rows')
                 yield line, cells
@@ -166,11 +167,17 @@ def find_table(path: Path, text: str, is_header: Callable[[set[str]], bool]) -> 
     return Table(path, {key: name for key, name in zip(keys, header, strict=True) if name}, rows)
 
 
-def read_table(path: Path, required: Iterable[str]) -> Table:
-    wanted = set(required)
-    if table := find_table(path, table_text(path), wanted.issubset):
+def read_table(path: Path, required: Sequence[str]) -> Table:
+    if table := find_table(path, table_text(path), set(map(column_key, required)).issubset):
         return table
-    raise PanthootError(f"{path} needs a header row with the columns {' and '.join(sorted(wanted))}")
+    raise PanthootError(f"{path} needs a header row with {', '.join(map(repr, required))}")
+
+
+def file_named(name: str, *folders: Path) -> Path | None:
+    """The file that a cell means, although Windows writes backslashes and a Mac composes accents differently."""
+    spellings = [name, *(unicodedata.normalize(form, name.replace("\\", "/")) for form in ("NFC", "NFD"))]
+    paths = (folder / spelling for folder in folders for spelling in spellings)
+    return next(filter(os.path.isfile, paths), None)
 
 
 def _distinct_keys(header: list[str]) -> list[str]:

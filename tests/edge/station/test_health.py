@@ -167,7 +167,7 @@ def test_times_from_an_unset_clock_are_flagged_and_then_corrected(
     ]
     station([starter], tmp_path, Script(*steps), pi, broker=stopped_broker.url).run()
     until(lambda: len(inboxes[0].detections()) == 4 and len(inboxes[0].json("effort")) == 3)
-    messages = sorted(inboxes[0].detections() + inboxes[0].json("effort"), key=lambda message: message["seq"])
+    messages = sorted(inboxes[0].detections() + inboxes[0].json("effort"), key=lambda message: message["start"])
     recent = [abs((datetime.fromisoformat(m["start"]) - datetime.now(UTC)).total_seconds()) < 60 for m in messages]
     assert recent == [message["clock_synced"] for message in messages] == [False] * 3 + [True] * 4
 

@@ -62,7 +62,7 @@ def load_dataset(sources: Sequence[Path], settings: DataSettings) -> Dataset:
             dataset.examples += [Example(recording, gap) for gap in gaps]
 
     if not dataset.examples:
-        cause = (dataset.unreadable or dataset.warnings or ["no row, box or class folder holds any"])[0]
+        cause = (dataset.unreadable or dataset.warnings or ["no row, box or folder has a label that is sure"])[0]
         raise PanthootError(f"found no labelled audio in {', '.join(map(str, sources))}: {cause}")
     return dataset
 

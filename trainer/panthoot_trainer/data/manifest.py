@@ -1,6 +1,5 @@
 """CSV manifests: `file` and `label`, and whatever else is known about each row."""
 
-import unicodedata
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -10,7 +9,7 @@ from panthoot_edge.labels import UNSURE
 from panthoot_edge.tables import columns
 from panthoot_edge.tables.boxes import Box, Selection
 from panthoot_edge.tables.formats import OWN_SUFFIXES
-from panthoot_edge.tables.table import Row, Table, find_table, table_text, tidy
+from panthoot_edge.tables.table import Table, file_named, find_table, table_text, tidy
 from panthoot_edge.tables.times import Times
 
 
@@ -46,7 +45,9 @@ def entries_of(table: Table, label_column: str | None) -> list[Entry]:
             raise row.error(f"no {'label' if row[file] else 'file'}; fill it in or delete the row")
         box = Selection(Box(*span, name, *times.band(row), taxon), row.where).box if (span := times.span(row)) else None
         group, recorder, site = (tidy(row[column]) for column in ("group", "recorder", "site"))
-        entries.append(Entry(_existing(row, row[file]), name, box, group, recorder, site, taxon, row.where))
+        if (path := file_named(row[file], table.path.parent)) is None:
+            raise row.error(f"there is no file {row[file]!r}; paths are absolute, or relative to the manifest")
+        entries.append(Entry(path, name, box, group, recorder, site, taxon, row.where))
     return entries
 
 
@@ -57,12 +58,3 @@ def with_iso_groups(entries: list[Entry], order: DateOrder | None) -> list[Entry
     except PanthootError as error:
         raise PanthootError(f"{entries[0].where.rpartition(' line ')[0]}: the group {error}") from None
     return [replace(entry, group=days[entry.group].isoformat()) if entry.group in days else entry for entry in entries]
-
-
-def _existing(row: Row, name: str) -> Path:
-    """The file that a row means, although Windows writes backslashes and a Mac composes accents differently."""
-    spellings = [name, *(unicodedata.normalize(form, name.replace("\\", "/")) for form in ("NFC", "NFD"))]
-    for spelling in spellings:
-        if "\0" not in spelling and (path := row.path.parent / spelling).is_file():
-            return path
-    raise row.error(f"there is no file {name!r}; paths are absolute, or relative to the manifest")
