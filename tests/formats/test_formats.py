@@ -3,6 +3,7 @@
 import json
 import shutil
 import sqlite3
+from collections import Counter
 from contextlib import closing
 from datetime import UTC
 from pathlib import Path
@@ -11,6 +12,7 @@ import pytest
 
 from panthoot_edge import load_model, scan
 from panthoot_edge.report.journal import Journal
+from panthoot_edge.report.link import Received
 from panthoot_edge.report.storage import Storage
 from panthoot_edge.station.records import recorded_events
 from panthoot_edge.station.standing_orders import OrderBook
@@ -19,6 +21,7 @@ from panthoot_hub.store.activity import activity
 from panthoot_hub.store.database import Store
 from panthoot_trainer.models.networks import build_network
 from panthoot_trainer.run import RunFolder
+from tests.support.hub import Office
 
 HERE = Path(__file__).parent
 
@@ -66,6 +69,20 @@ def test_a_hub_store_keeps_its_events_verdicts_and_effort(tmp_path):
         (1, 0.317, 3.158),
         (0, 0.683, 0),
     ]
+
+
+def test_what_a_station_of_the_first_release_sent_from_a_card_put_back_twice_is_all_kept(tmp_path):
+    lines = map(json.loads, (HERE / "messages-1.jsonl").read_text().splitlines())
+    sent = [Received(topic, payload.encode(), False, 0, 1) for topic, payload in lines]
+    with closing(Office(tmp_path)) as office:
+        office.take(*sent, *sent)
+        assert Counter((event["label"], event["ended"]) for event in office.events()) == {
+            ("gibbon", 1): 7,
+            ("chimpanzee", 1): 1,
+        }
+        assert office.rows("SELECT count(*), round(total(analysed_s)) FROM effort") == [(5, 166)]
+        assert office.rows("SELECT * FROM meta WHERE key = 'skipped'") == []
+        assert office.stations()[0]["reason"].startswith("it was stopped")
 
 
 def test_a_stations_orders_still_bar_a_replay(tmp_path):

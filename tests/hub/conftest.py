@@ -1,7 +1,7 @@
 import pytest
 
 from panthoot_edge.fleet.commands import SigningKey
-from tests.support.hub import Site
+from tests.support.hub import Office, Site
 
 
 @pytest.fixture
@@ -23,6 +23,12 @@ def open_hub(start, broker, key):
 @pytest.fixture
 def hub(open_hub):
     return open_hub()
+
+
+@pytest.fixture
+def office(tmp_path, cleanup):
+    cleanup((own := Office(tmp_path / "hub")).close)
+    return own
 
 
 @pytest.fixture

@@ -15,16 +15,12 @@ from panthoot_hub.settings import HubSettings
 from panthoot_hub.store import detections, events, summaries
 from panthoot_hub.store.activity import activity
 from panthoot_hub.store.database import Store
-from tests.support.hub import Site, numbered, publish
+from tests.support.hub import Site, numbered, publish, received
 from tests.support.messages import DAWN, effort, health
 from tests.support.processes import free_port, until
 from tests.support.stations import FOREST, GIBBON, Script, station
 
 HOUR = DAWN.replace(minute=0)
-
-
-def received(message):
-    return Received(f"panthoot/{message.station}/{message.KIND}", message.payload().encode(), False, 0, 1)
 
 
 @given(st.lists(st.integers(1, 30), max_size=60), st.uuids())

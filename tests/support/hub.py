@@ -1,10 +1,19 @@
 import json
 import re
 import threading
+import time
 import urllib.error
 import urllib.request
+from datetime import UTC
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from types import SimpleNamespace
+from unittest.mock import patch
 
+from panthoot_edge.report.link import Received
+from panthoot_hub import intake
+from panthoot_hub.store import events, summaries
+from panthoot_hub.store.activity import activity
+from panthoot_hub.store.database import Store
 from tests.support.messages import detection
 from tests.support.processes import until
 
@@ -48,6 +57,37 @@ class Site:
         return self
 
 
+class Office:
+    """A hub's intake and store, without a broker or a page."""
+
+    def __init__(self, folder):
+        self.store = Store(folder)
+        self.close = self.store.close
+
+    def take(self, *messages, at=None):
+        with patch.object(intake, "time", SimpleNamespace(time=lambda: at or time.time())):
+            intake.Intake(self.store).take([own if isinstance(own, Received) else received(own) for own in messages])
+
+    def rows(self, query):
+        with self.store.reading() as database:
+            return list(map(tuple, database.execute(query)))
+
+    def events(self, zone=UTC, **chosen):
+        with self.store.reading() as database:
+            return list(events.select_events(database, events.Filter(**chosen).in_zone(zone)))
+
+    def stations(self, now=None):
+        with self.store.reading() as database:
+            return summaries.stations(database, now or time.time())
+
+    def activity(self, zone=UTC, **chosen):
+        with self.store.reading() as database:
+            return activity(database, events.Filter(**chosen).in_zone(zone), zone)
+
+    def total(self, name):
+        return sum(day[name] or 0 for day in self.activity()["by_day"])
+
+
 class Phone(HTTPServer):
     """Takes Apprise's JSON notifications on loopback, after failing a given number of times."""
 
@@ -68,6 +108,10 @@ class _Ring(BaseHTTPRequestHandler):
 
     def log_message(self, *_):
         pass
+
+
+def received(message):
+    return Received(f"panthoot/{message.station}/{message.KIND}", message.payload().encode(), False, 0, 1)
 
 
 def publish(inbox, message):

@@ -197,6 +197,7 @@ class Health(Message):
     clock_synced: bool
     listening: bool
     stopped: bool = False
+    replay: bool | None = None
     input: InputState
     problems: list[str]
     level_db: float | None

@@ -49,7 +49,7 @@ class EffortLog:
         replay: bool = False,
     ) -> None:
         self._station, self._journal, self._tally, self._models = station, journal, tally, models
-        self._replay, self._period = replay, ""
+        self.replay, self._period = replay, ""
         self._progress: list[tuple[float, float]] = []
         self._began: Stamp | None = None
         self._latest = Stamp(0, False)
@@ -96,7 +96,7 @@ class EffortLog:
 
     def so_far(self) -> EffortSoFar | None:
         """The running period, if its times are true."""
-        if self._began is None or self._replay or not self._began.synced or self._latest.utc <= self._began.utc:
+        if self._began is None or self.replay or not self._began.synced or self._latest.utc <= self._began.utc:
             return None
         return EffortSoFar.model_validate(dict(self._message()))
 
@@ -124,7 +124,7 @@ class EffortLog:
             end=end,
             clock_synced=self._began.synced,
             progress=None if is_even else progress,
-            replay=self._replay or None,
+            replay=self.replay or None,
             models=self._models(),
             **figures,
         )

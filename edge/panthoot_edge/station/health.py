@@ -84,6 +84,7 @@ class HealthReporter:
             clock_synced=now.synced,
             listening=state not in ("resting", "missing") and not stopped and bool(take and take.check.is_hearing),
             stopped=stopped,
+            replay=self._effort.replay or None,
             input=state,
             problems=problems,
             level_db=take.check.level_db if take else None,

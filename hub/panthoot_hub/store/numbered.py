@@ -2,6 +2,7 @@
 
 import logging
 import sqlite3
+from contextlib import suppress
 
 from panthoot_edge.logs import Throttle
 from panthoot_edge.report.messages import Detection, Effort
@@ -42,7 +43,9 @@ def _by_the_true_clock(database: sqlite3.Connection, message: Detection | Effort
     key = (message.station, message.boot)
     if not message.clock_synced:
         known = database.execute("SELECT true_offset FROM boots WHERE station = ? AND boot = ?", key).fetchone()
-        return message.corrected(known[0]) if known else message
+        with suppress(ValueError):  # an offset that makes no sense is no reason to lose the message
+            return message.corrected(known[0]) if known else message
+        return message
     if database.execute("INSERT OR IGNORE INTO boots VALUES (?, ?, ?)", (*key, message.clock_offset)).rowcount:
         detections.correct(database, *key, message.clock_offset)
         effort.correct(database, *key, message.clock_offset)

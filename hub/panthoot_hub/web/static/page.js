@@ -33,10 +33,10 @@ export function when(event) {
   return localTime(event.start) + (event.clock_synced ? "" : " ?");
 }
 
-export const where = (event) => (about.mode === "review" ? event.file.split(/[\\/]/).pop() : event.station);
+export const where = (event) =>
+  about.mode === "review" ? event.file.split(/[\\/]/).pop() : (event.replay ? "replay on " : "") + event.station;
 export const what = (event) =>
-  (event.replay ? "replay: " : "") +
-  (event.label === "background" ? "unflagged" : event.label + (event.sonotype ? ` (${event.sonotype})` : ""));
+  event.label === "background" ? "unflagged" : event.label + (event.sonotype ? ` (${event.sonotype})` : "");
 
 export function stateOf(event) {
   if (event.phase !== "start") return "";

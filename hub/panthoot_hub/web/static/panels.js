@@ -26,10 +26,11 @@ export function drawStations(stations) {
 function stationCard({ name, place, state, reason, health, reply, missing_messages: missing, reused_numbers: reused }) {
   const facts = [
     place,
+    health?.replay && "a file played as a test",
     health?.battery_percent != null && `battery ${health.battery_percent} %`,
     state === "listening" && health.level_db != null && `${Math.round(health.level_db)} dBFS`,
     missing > 0 && `${missing} messages to come`,
-    reused > 0 && `put back from an old card: ${reused} messages with used numbers were kept`,
+    reused > 0 && "put back from an old card, and reuses its numbers: its alerts are kept, but upgrade it",
     reply && !reply.done && !reply.event && reply.text,
   ];
   return element(
