@@ -27,8 +27,11 @@ from benchmarks.common import (
     run,
     spliced_stream,
 )
-from panthoot_edge import load_model, predict
+from panthoot_edge import Event, load_model, predict
+from panthoot_edge.tables.annotations import find_annotations
+from panthoot_edge.tables.boxes import Box
 from panthoot_trainer.augment.levels import mixed
+from panthoot_trainer.evaluation.alerts import judge
 from tests.support.broker import Inbox, Mosquitto
 from tests.support.processes import DATA, until
 
@@ -128,10 +131,16 @@ def stream(kind):
                 inbox.close()
             finally:
                 broker.stop()
-        alerts = "".join(json.dumps(message) + "\n" for message in inbox.detections("start"))
-        return json.loads(run(sys.executable, TOOLS / "score.py", table, stdin=alerts))
+        events = [
+            Event("gibbon", end["offset_s"], end["end_s"], end["alert_s"], end["score"])
+            for end in inbox.detections("end")
+        ]
+        (calls,) = find_annotations(table, need_labels=False).boxes.values()
+        calls = [Box(call.start_s, call.end_s, "gibbon") for call in calls]
+        return judge(events, calls, soundfile.info(recording).duration, complete=True).figures()
 
-    return "{found}, {false}, {median_delay_s} s".format(**remembered(model.with_name("stream.json"), listen))
+    figures = remembered(model.with_name("stream.json"), listen)
+    return "{found}, {false}, {false_alarm_s:.0f} s, {median_delay_s} s".format(**figures)
 
 
 def robustness():
@@ -208,7 +217,7 @@ def main():
             row("The same, on unseen recorders and dates", "unseen", ["ap", "uar"], ["unseen_ap", "unseen_uar"]),
             row("Six classes: UAR", "six", ["uar"], ["danum_six_class_uar"]),
             row("ESC-10: accuracy", "esc10", ["accuracy"], ["esc10_accuracy"]),
-            ["Stream: found of 89, false, median delay", "not run", *map(stream, options.models)],
+            ["Stream: found of 89, false, in false alarm, median delay", "not run", *map(stream, options.models)],
         ],
     )
     if "tiny" in options.models:

@@ -7,7 +7,6 @@ from pathlib import Path
 from pydantic import JsonValue, ValidationError
 
 from panthoot_edge.arrays import Floats
-from panthoot_edge.audio.file import AudioFile
 from panthoot_edge.detect.card import CALIBRATED_HOURS, ModelCard, Rule
 from panthoot_edge.detect.events import Event, events_in
 from panthoot_edge.detect.model import Model
@@ -21,7 +20,8 @@ from panthoot_export.settings import ExportSettings
 from panthoot_trainer.data.examples import Recording
 from panthoot_trainer.data.loading import whole_files
 from panthoot_trainer.data.seen import joined, seen_in
-from panthoot_trainer.evaluation.alerts import STUCK_SHARE, alarm_s, false_alert_rate
+from panthoot_trainer.evaluation.alerts import STUCK_SHARE, alarm_s, covered_s, false_alert_rate
+from panthoot_trainer.evaluation.scoring import scores_of, unknown_in
 from panthoot_trainer.run import RunFolder, RunRecord, ValidationClip
 
 log = logging.getLogger(__name__)
@@ -35,22 +35,20 @@ def calibrated_card(
         raise PanthootError(
             f"the run has no label {min(unknown)!r}; did you mean {nearest(min(unknown), card.targets)!r}?"
         )
-    clips = [
-        (clip, _own_scores(clip, _scores(model, run.validation / clip.file)))
-        for clip in progress(record.validation, "validating")
-    ]
+    clips = [(clip, *_heard(model, run, clip)) for clip in progress(record.validation, "validating")]
     site = _site_scores(model, settings.site_audio, left_out) if settings.site_audio else {}
-    if site:
-        quiet, quiet_s = list(site.values()), sum(recording.duration_s for recording in site)
-    else:
-        quiet = [scores for clip, scores in clips if is_background(clip.label)]
-        quiet_s = sum(clip.duration_s for clip, _ in clips if is_background(clip.label))
+    without_targets = list(site.values()) or [
+        (scores, listened_s)
+        for clip, scores, listened_s in clips
+        if is_background(clip.label) and not unknown_in(clip.also, card.targets)
+    ]
+    quiet, quiet_s = [scores for scores, _ in without_targets], sum(seconds for _, seconds in without_targets)
 
     rules, found, false = {}, dict[str, JsonValue](), [list[Event]() for _ in quiet]
     for label in progress(card.targets, "choosing thresholds"):
         column = card.labels.index(label)
-        calls = [scores[:, column].tolist() for clip, scores in clips if clip.label == label]
-        others = [scores for clip, scores in clips if not {label, UNSURE} & {clip.label, *clip.also}]
+        calls = [scores[:, column].tolist() for clip, scores, _ in clips if clip.label == label]
+        others = [scores for clip, scores, _ in clips if not {label, UNSURE} & {clip.label, *clip.also}]
         rule = choose_rule(
             Evidence(calls, [s for scores in others for s in scores[:, column].tolist()]), record.call_s[label]
         )
@@ -88,26 +86,25 @@ def calibrated_card(
     return card.model_copy(update=update), left_out
 
 
-def _scores(model: Model, path: Path) -> Floats:
-    with AudioFile(path) as audio:
-        return model.score_file(audio)
-
-
-def _own_scores(clip: ValidationClip, scores: Floats) -> Floats:
-    """Without the lead-in: the windows that lie within background, or that touch a call."""
-    reach_s = 0 if is_background(clip.label) else STEP_S
+def _heard(model: Model, run: RunFolder, clip: ValidationClip) -> tuple[Floats, float]:
+    """The scores of the windows that lie within background, or that touch a call; and the seconds listened."""
+    scores, deaf = scores_of(model, run.validation / clip.file)
+    reach_s, end_s = 0 if is_background(clip.label) else STEP_S, clip.lead_s + clip.duration_s
     first = min(max(0, math.ceil((clip.lead_s - reach_s) / STEP_S)), len(scores) - 1)
-    last = math.floor((clip.lead_s + clip.duration_s + reach_s - WINDOW_S) / STEP_S)
-    return scores[first : max(first, last) + 1]
+    last = math.floor((end_s + reach_s - WINDOW_S) / STEP_S)
+    return scores[first : max(first, last) + 1], covered_s([(clip.lead_s, end_s)], but=deaf)
 
 
-def _site_scores(model: Model, folder: Path, left_out: list[str]) -> dict[Recording, Floats]:
-    scores = {}
+def _site_scores(model: Model, folder: Path, left_out: list[str]) -> dict[Recording, tuple[Floats, float]]:
+    """Each recording's scores, and the seconds in which its microphone worked."""
+    site = {}
     for example in progress(whole_files(folder, "", left_out), "scoring site audio"):
         try:
-            scores[example.recording] = _scores(model, example.recording.path)
+            scores, deaf = scores_of(model, example.recording.path)
+            site[example.recording] = scores, covered_s([(0, example.duration_s)], but=deaf)
         except PanthootError as error:
             left_out.append(str(error))
-    if not scores:
-        raise PanthootError(f"no site audio can be used: {left_out[-1]}")
-    return scores
+    if not any(listened_s for _, listened_s in site.values()):
+        reason = "it is all silence, as from a dead microphone" if site else left_out[-1]
+        raise PanthootError(f"no site audio can be used: {reason}")
+    return site

@@ -133,6 +133,25 @@ def test_evaluate_sees_what_predict_and_scan_see(trained, cli, tmp_path, kind):
     assert events["false_alerts"]["hours"] == pytest.approx(34 / 3600)
 
 
+def test_a_dead_microphone_adds_no_hours_without_targets(trained, cli, refused, tmp_path):
+    run, dead = trained("tiny") / "run", np.zeros(90 * sounds.RATE)
+    sounds.write(tmp_path / "dead/a.wav", dead)
+    assert "dead microphone" in refused("export", run, "--out", "model.onnx", "--site-audio", "dead")
+    sounds.write(tmp_path / "site/background/a.wav", np.r_[sounds.noise(18), dead])
+    cli("export", run, "--out", "model.onnx", "--site-audio", "site")
+    assert load_model("model.onnx").card.false_alerts.hours == 0.005
+    sounds.write(tmp_path / "site/hoot/b.wav", sounds.recording(3, [("hoot", 0, 3)]))
+    assert figures(cli, "model.onnx", "site")["events"]["false_alerts"]["hours"] == 0.005
+
+
+def test_an_alert_for_a_label_that_nobody_listened_for_is_not_judged():
+    events = [Event(label, 1, 4, 2, 1) for label in ("saw", "dog")]
+    verdicts = judge(events, [Box(0, 9, "background")], 9, complete=False, unknown={"dog"})
+    assert (verdicts.false, verdicts.unmarked) == (events[:1], events[1:])
+    assert [verdicts.figures(label)["false_alarm_s"] for label in ("saw", "dog")] == [3, 0]
+    assert (verdicts.quiet_s, verdicts.false_in_quiet) == (0, 0)
+
+
 def test_recordings_that_were_trained_on_are_noticed_under_any_name(trained, cli, tmp_path):
     folder = trained("tiny")
     data = sounds.class_folders(tmp_path / "clips", count=2, seed=20)

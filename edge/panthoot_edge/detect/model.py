@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import lru_cache
 from pathlib import Path
 
@@ -88,11 +88,19 @@ class Model:
         outputs: list[Floats] = self._session.run(self._outputs, {INPUT: np.ascontiguousarray(windows)})
         return outputs
 
-    def score_file(self, audio: AudioFile, *, chunks: bool = False) -> Floats:
+    def score_file(
+        self, audio: AudioFile, *, chunks: bool = False, on_block: Callable[[Floats], None] = lambda _: None
+    ) -> Floats:
         """The scores of every window of a file, or of its consecutive chunks."""
         self.card.front_end.check_source(audio.rate, audio.path)
         windows = Windows(self.card.front_end, audio.rate, audio.channels, chunks=chunks)
-        return np.concatenate([self.score(batch) for batch in windows.of(audio.blocks())])
+
+        def blocks() -> Iterator[Floats]:
+            for block in audio.blocks():
+                on_block(block)
+                yield block
+
+        return np.concatenate([self.score(batch) for batch in windows.of(blocks())])
 
 
 @lru_cache(maxsize=2)

@@ -2,7 +2,7 @@
 
 import math
 import statistics
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 
 from scipy.special import gammaincinv
@@ -13,6 +13,8 @@ from panthoot_edge.features.frontend import WINDOW_S
 from panthoot_edge.labels import UNSURE, is_background
 from panthoot_edge.tables.boxes import Box
 
+Span = tuple[float, float]
+
 GRACE_S = 2.0
 """An alert may come this long after the end of its call."""
 STUCK_SHARE = 0.1
@@ -21,7 +23,7 @@ STUCK_SHARE = 0.1
 
 def alarm_s(events: Iterable[Event]) -> float:
     """The time during which any of the events of one recording is on."""
-    return _covered_s(map(_span, events))
+    return covered_s(map(_span, events))
 
 
 def false_alert_rate(count: int, seconds: float) -> FalseAlerts | None:
@@ -84,11 +86,25 @@ class Verdicts:
         }
 
 
-def judge(events: Sequence[Event], boxes: Sequence[Box], duration_s: float, *, complete: bool) -> Verdicts:
-    """One recording. Unless its boxes are `complete`, an alert outside them is neither right nor wrong."""
+def judge(
+    events: Sequence[Event],
+    boxes: Sequence[Box],
+    duration_s: float,
+    *,
+    complete: bool,
+    deaf: Sequence[Span] = (),
+    unknown: Collection[str] = (),
+) -> Verdicts:
+    """One recording. Unless its boxes are `complete`, an alert outside them is neither right nor wrong.
+
+    Nor is one of an `unknown` label, which nobody listened for. A station's rate of false alerts is that of all its
+    labels, so such a recording adds nothing to it. Where the microphone was `deaf`, no time counts.
+    """
     calls = [box for box in boxes if not is_background(box.label)]
     quiet = [(0, duration_s)] if complete else [(box.start_s, box.end_s) for box in boxes if is_background(box.label)]
-    verdicts = Verdicts(quiet_s=_covered_s(quiet, but=[(box.start_s, box.end_s) for box in calls]))
+    quiet_s = 0 if unknown else covered_s(quiet, but=[*deaf, *((box.start_s, box.end_s) for box in calls)])
+    verdicts = Verdicts(quiet_s=quiet_s, unmarked=[event for event in events if event.label in unknown])
+    events = [event for event in events if event.label not in unknown]
     for box in calls:
         if box.label != UNSURE:
             verdicts.note_call(box, events)
@@ -98,14 +114,14 @@ def judge(events: Sequence[Event], boxes: Sequence[Box], duration_s: float, *, c
             continue
         if UNSURE not in heard and (heard or any(start_s <= event.alert_s <= end_s for start_s, end_s in quiet)):
             verdicts.false.append(event)
-            verdicts.false_in_quiet += not heard
+            verdicts.false_in_quiet += not (heard or unknown)
         else:
             verdicts.unmarked.append(event)
     # An event's first window may begin before its call does.
-    excused = [(box.start_s - WINDOW_S, box.end_s + GRACE_S) for box in calls]
-    for label in {None, *(event.label for event in events)}:
+    excused = [*deaf, *((box.start_s - WINDOW_S, box.end_s + GRACE_S) for box in calls)]
+    for label in {*([] if unknown else [None]), *(event.label for event in events)}:
         spans = [_span(event) for event in events if label in (None, event.label)]
-        seconds = _covered_s(spans, but=excused) - _covered_s(spans, but=[*excused, *quiet])
+        seconds = covered_s(spans, but=excused) - covered_s(spans, but=[*excused, *quiet])
         verdicts.false_alarms_s.append((label, max(0, seconds)))
     return verdicts
 
@@ -114,13 +130,14 @@ def _is_raised_by(event: Event, call: Box) -> bool:
     return call.start_s <= event.alert_s <= call.end_s + GRACE_S
 
 
-def _span(event: Event) -> tuple[float, float]:
+def _span(event: Event) -> Span:
     return event.start_s, event.alert_s if event.end_s is None else event.end_s
 
 
-def _covered_s(spans: Iterable[tuple[float, float]], but: Sequence[tuple[float, float]] = ()) -> float:
+def covered_s(spans: Iterable[Span], but: Sequence[Span] = ()) -> float:
+    """The time that lies in any of `spans`, and in none of `but`."""
     total_s, reached_s = 0.0, -math.inf
     for start_s, end_s in sorted([*spans, *but]):
         total_s += max(0, end_s - max(start_s, reached_s))
         reached_s = max(reached_s, end_s)
-    return total_s - (_covered_s(but) if but else 0)
+    return round(total_s - (covered_s(but) if but else 0), 6)

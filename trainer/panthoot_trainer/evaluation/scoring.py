@@ -2,13 +2,15 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 
 from panthoot_edge.arrays import Floats
 from panthoot_edge.audio.file import AudioFile
+from panthoot_edge.audio.listening import Deafness
 from panthoot_edge.detect.clips import ClipRule
 from panthoot_edge.detect.events import events_in
 from panthoot_edge.detect.model import Model
@@ -18,7 +20,7 @@ from panthoot_edge.labels import UNSURE, is_background
 from panthoot_edge.progress import progress
 from panthoot_edge.sonotypes.classifier import Classifier
 from panthoot_trainer.data.examples import Dataset, Example, Recording
-from panthoot_trainer.evaluation.alerts import Verdicts, judge
+from panthoot_trainer.evaluation.alerts import Span, Verdicts, judge
 
 
 @dataclass(frozen=True)
@@ -64,9 +66,9 @@ def score_recordings(model: Model, dataset: Dataset, *, complete: bool) -> Itera
             if model.card.sonotypes:
                 yield ScoredRecording(recording, _classified(model, recording, examples, names), Verdicts())
                 continue
-            scores = _scores(model, recording, chunks=False)
+            scores, deaf = scores_of(model, recording.path)
             has_own_chunks = any(example.is_clip for example in examples) and rule.chunk_s != STEP_S
-            chunks = _scores(model, recording, chunks=True) if has_own_chunks else scores
+            chunks = scores_of(model, recording.path, chunks=True)[0] if has_own_chunks else scores
         except PanthootError as error:
             dataset.unreadable.append(str(error))
             continue
@@ -86,7 +88,12 @@ def score_recordings(model: Model, dataset: Dataset, *, complete: bool) -> Itera
         ]
         boxes = dataset.annotated.get(recording, [example.box for example in examples])
         boxes = [replace(box, label=names[box.label]) for box in boxes]
-        verdicts = judge(events, boxes, recording.duration_s, complete=complete and recording in dataset.annotated)
+        also = [names.get(other, other) for own in examples if is_background(own.label) for other in own.also]
+        has_table = recording in dataset.annotated
+        unknown = () if has_table else unknown_in(also, model.card.targets)
+        verdicts = judge(
+            events, boxes, recording.duration_s, complete=complete and has_table, deaf=deaf, unknown=unknown
+        )
         yield ScoredRecording(recording, scored, verdicts)
 
 
@@ -101,9 +108,16 @@ def _classified(
     ]
 
 
-def _scores(model: Model, recording: Recording, *, chunks: bool) -> Floats:
-    with AudioFile(recording.path) as audio:
-        return model.score_file(audio, chunks=chunks)
+def scores_of(model: Model, path: Path, *, chunks: bool = False) -> tuple[Floats, list[Span]]:
+    """With the stretches in which the microphone was dead."""
+    with AudioFile(path) as audio:
+        scores = model.score_file(audio, chunks=chunks, on_block=(deafness := Deafness(audio.rate)).hear)
+        return scores, [] if audio.leaves_out_quiet else deafness.finish()
+
+
+def unknown_in(also: Collection[str], targets: Collection[str]) -> set[str]:
+    """The targets that background with these other labels may hold after all."""
+    return set(targets) if UNSURE in also else set(also).intersection(targets)
 
 
 def _within(scores: Floats, example: Example) -> Floats:
