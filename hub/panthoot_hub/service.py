@@ -1,26 +1,21 @@
 """The hub without its page: the subscriber, the store, and what follows from new messages."""
 
 import logging
-import secrets
 import sqlite3
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 
-from panthoot_edge.database import get_meta, set_meta
 from panthoot_edge.errors import PanthootError
-from panthoot_edge.fleet.commands import SendClip, SigningKey
+from panthoot_edge.fleet.commands import SigningKey
 from panthoot_edge.logs import Throttle
-from panthoot_edge.report.messages import topic
-from panthoot_edge.report.subscriber import Subscriber
 from panthoot_edge.station.machine import sole_use
 from panthoot_hub.courier import Courier
-from panthoot_hub.intake import TOPICS, Intake
+from panthoot_hub.exchange import Exchange
 from panthoot_hub.notices import Dispatcher, route_key
 from panthoot_hub.places import read_places
 from panthoot_hub.settings import HubSettings
-from panthoot_hub.store import sequence
 from panthoot_hub.store.database import Store
 
 log = logging.getLogger(__name__)
@@ -31,10 +26,8 @@ class Hub:
     def __init__(self, settings: HubSettings, store: Store) -> None:
         self.settings, self.store, self.places = settings, store, read_places(settings.places)
         self._key = SigningKey.read(settings.signing_key) if settings.signing_key else None
-        with store.writing() as database:
-            # Whoever knows this name could take the session, and with it the messages that wait.
-            set_meta(database, session=(session := get_meta(database, "session") or f"hub-{secrets.token_hex(9)}"))
-        self.subscriber = Subscriber(settings, TOPICS, Intake(store).take, session=session)
+        self.exchange = Exchange(settings, store, self._key)
+        self.subscriber = self.exchange.news
         self._dispatcher = Dispatcher(settings, self.places)
         routes = {route_key(route): route for route in settings.notify}
         self.couriers = [Courier(route, settings, store, self.places) for route in routes.values()]
@@ -45,30 +38,23 @@ class Hub:
                 "This hub has no signing key, so it cannot ask. Start it with the hub.yaml from `provision`."
             )
         try:
-            ((on_topic, payload),) = self._key.messages(SendClip(station=event["station"], event=event["id"]))
+            self.exchange.ask_for_clip(event["station"], event["id"])
         except ValueError:
             raise PanthootError("No clip can have this event's id.") from None
-        with self.store.writing() as database:
-            if not self.subscriber.publish(on_topic, payload, retain=True):
-                raise PanthootError("The broker cannot be reached just now.")
-            database.execute("UPDATE events SET clip = 'asked' WHERE n = ? AND clip IS NOT 'here'", (event["n"],))
 
     def do_chores(self, stopping: threading.Event) -> None:
         stations_at, throttle = 0.0, Throttle(log)
         while not stopping.wait(CHORES_S):
-            now, connected = time.time(), self.subscriber.subscribed.is_set()
+            now = time.time()
             try:
                 with self.store.writing() as database:
                     self._dispatcher.note_events(database, now)
                     if now - stations_at >= STATIONS_EVERY_S:
                         stations_at = now
                         self._dispatcher.note_stations(database, now)
-                    requests = sequence.due_requests(database, now) if connected else {}
+                self.exchange.do_chores()
             except sqlite3.Error as error:
                 throttle.warning(f"cannot write to the store: {error}")
-                continue
-            for station, request in requests.items():
-                self.subscriber.publish(topic(station, "resend"), request.model_dump_json())
 
 
 @contextmanager
@@ -87,6 +73,6 @@ def running_hub(settings: HubSettings) -> Iterator[Hub]:
             (thread := threading.Thread(target=work, args=(stopping,), daemon=True)).start()
             stack.callback(thread.join, 2)
         stack.callback(stopping.set)
-        hub.subscriber.start()
-        stack.callback(hub.subscriber.stop, 5)
+        hub.exchange.start()
+        stack.callback(hub.exchange.stop)
         yield hub

@@ -1,6 +1,8 @@
 import json
+import random
 import threading
 import time
+from contextlib import closing
 
 import onnx
 import pytest
@@ -10,15 +12,17 @@ from panthoot_edge import Model, load_model
 from panthoot_edge.audio.ring import Block
 from panthoot_edge.audio.source import Opened
 from panthoot_edge.detect.model import STARTER
+from panthoot_edge.errors import PanthootError
 from panthoot_edge.fleet import commands
-from panthoot_edge.fleet.commands import InstallModel, SetThreshold, SigningKey, digest, pieces_of
-from panthoot_edge.report import resending
-from panthoot_edge.report.journal import Journal
-from panthoot_edge.report.link import Received
-from panthoot_edge.report.storage import Storage
-from panthoot_edge.station import upgrades
+from panthoot_edge.fleet.commands import InstallModel, SendAgain, SetThreshold, SigningKey, digest, pieces_of
+from panthoot_edge.report.link import Post
+from panthoot_edge.station import orders, upgrades
+from panthoot_edge.station.take import Take
+from panthoot_hub import transfers
+from panthoot_hub.settings import HubSettings
+from panthoot_hub.store.database import Store
 from tests.support.fleet import start_provisioned
-from tests.support.messages import TOPIC, record_event
+from tests.support.network import Relay
 from tests.support.processes import until
 from tests.support.stations import FOREST, GIBBON, RATE, station
 
@@ -230,20 +234,110 @@ def test_a_provisioned_fleet_takes_commands_through_its_own_acl(start, cli, stop
     assert "refused" not in daemon.err
 
 
-def test_requests_to_send_again_are_limited(tmp_path, monkeypatch):
-    monkeypatch.setattr(resending, "AT_ONCE", 5)
-    journal, now = Journal(Storage(tmp_path, "pi")), time.monotonic()
-    resender = resending.Resender(journal)
-    for _ in range(10):
-        record_event(journal)
-    request = Received("", json.dumps({"gaps": [[journal.counts().stream, 1, 10**9]]}).encode(), False, 0, 1)
-    depths = []
-    for after_s in (0, 1, 6, 3600):
-        monkeypatch.setattr(time, "monotonic", lambda after_s=after_s: now + after_s)
-        journal.delivered(journal.waiting(TOPIC, 99))
-        resender.take(request)
-        depths.append(journal.depth)
-    assert depths == [5, 0, 0, 5]
+def test_a_model_that_waits_for_a_quiet_moment_outlasts_a_stop(listen, fleet, inbox, new_model, monkeypatch, broker):
+    with monkeypatch.context() as patch:
+        patch.setattr(Take, "is_quiet", False)
+        patch.setattr(upgrades, "QUIET_WAIT_S", 10**9)
+        daemon = listen()
+        assert "no answer yet" in fleet("model", "ridge", new_model.name, "--wait", 0)
+        until(lambda: (daemon.settings.state_dir / f"models/{new_model.id}.onnx").exists())
+        daemon.end()
+    assert inbox.json("reply") == []
+    send(inbox, [(message.topic, b"") for message in list(inbox.messages) if message.topic.split("/")[-1].isdecimal()])
+    daemon = listen()
+    assert until(lambda: inbox.json("reply"))[0]["text"] == f"model {new_model.id} is in use"
+    assert in_use(daemon)[0] == new_model.id
+
+
+def test_a_model_that_takes_the_station_down_is_given_up(listen, fleet, inbox, new_model, starter, monkeypatch):
+    loadings = []
+    monkeypatch.setattr(orders, "share_of_a_core", lambda _: loadings.append(1) or 1 / 0)
+    fleet("model", "ridge", new_model.name, "--wait", 0)
+    for times in range(1, orders.LOADINGS + 1):
+        daemon = listen()
+        until(lambda times=times: len(loadings) == times)
+        daemon.end()
+    daemon = listen()
+    assert "went down 3 times" in until(lambda: inbox.json("reply"))[0]["text"]
+    assert (in_use(daemon)[0], len(loadings)) == (starter.id, orders.LOADINGS)
+
+
+def test_a_clip_goes_on_after_a_restart_and_fleet_fetches_only_the_rest(
+    listen, fleet, inbox, broker, tmp_path, cleanup
+):
+    cleanup((relay := Relay(broker.port, 60_000)).close)
+    (tmp_path / "state/clips").mkdir(parents=True)
+    (tmp_path / "state/clips/e.flac").write_bytes(flac := random.Random(0).randbytes(200_000))
+    fleet("clip", "ridge", "e", "--wait", 0)
+    daemon = listen(broker=relay.url)
+    until(lambda: len(inbox.payloads("e.part")) > 25)
+    daemon.end()
+    relay.rate = None
+    daemon = listen(broker=relay.url)
+    until(lambda: inbox.json("reply"))
+    assert len(flac) < sum(map(len, inbox.payloads("e.part"))) < 1.3 * len(flac)
+
+    with closing(Store(HubSettings().state_dir)) as store, store.writing() as database:
+        for payload in inbox.payloads("e.part")[:-3]:
+            transfers.add_piece(database, "ridge", "e", payload, time.time())
+    inbox.messages.clear()
+    fleet("clip", "ridge", "e")
+    assert (tmp_path / "e.flac").read_bytes() == flac
+    assert len(inbox.payloads("e.part")) <= 3
+
+
+def test_commands_are_kept_until_they_are_answered_or_withdrawn(listen, fleet, broker, subscribe, new_model):
+    for stations, label, value in (("ridge,typo", "gibbon", 0.3), ("ridge", "gibbon", 0.6), ("ridge", "chainsaw", 0.7)):
+        fleet("threshold", stations, label, value, "--wait", 0)
+    fleet("model", "typo", new_model.name, "--wait", 0)
+    broker.kill()
+    inbox = subscribe(broker.start())
+    assert fleet("waiting", "--wait", 0).count("no answer yet") == 4
+    assert fleet("waiting", "--withdraw", "typo", "--wait", 0).count("withdrawn") == 2
+    daemon = listen()
+    until(lambda: len(inbox.json("reply")) == 2)
+    assert in_use(daemon)[1] == 0.6
+    until(lambda: sum(not message.payload for message in inbox.messages if "ridge/command/" in message.topic) == 2)
+    # Base camp did not hear those answers, so the station gives them again.
+    assert fleet("waiting", "--wait", 30).count("the threshold is set") == 2
+    assert fleet("waiting") == "no command waits for an answer\n"
+    late = subscribe(broker, topic="panthoot/typo/#")
+    assert until(lambda: [message.payload for message in late.messages]) == [b"[]"]
+
+
+def test_the_hub_gives_a_killed_broker_the_model_again(listen, fleet, broker, open_hub, new_model):
+    open_hub()
+    fleet("model", "ridge", new_model.name, "--wait", 0)
+    broker.kill()
+    broker.start()
+    daemon = listen()
+    until(lambda: daemon.source.samples and in_use(daemon)[0] == new_model.id)
+
+
+def test_a_signed_request_for_old_messages_cannot_be_replayed(listen, key, inbox):
+    daemon = listen()
+    daemon.source.next.append(GIBBON)
+    stream = until(lambda: inbox.detections("end"))[0]["stream"]
+    requests = [key.signed(SendAgain(station="ridge", gaps=[(stream, seq, seq)])) for seq in (2, 1)]
+    inbox.publish("panthoot/ridge/resend", requests[0])
+    until(lambda: inbox.payloads("again/detection"))
+    daemon.end()
+    listen()
+    until(lambda: inbox.payloads("status").count(b"online") == 2)
+    for payload in requests:
+        inbox.publish("panthoot/ridge/resend", payload)
+    assert until(lambda: inbox.json("again/detection")[1])["seq"] == 1
+
+
+@pytest.mark.parametrize(("size", "largest_packet"), [(200_000, 2**28), (200_000, 5000), (10**7, 2**17)])
+def test_a_models_pieces_and_its_command_fit_the_broker(size, largest_packet):
+    pieces = pieces_of(bytes(size), largest_packet)
+    command = InstallModel(station="é" * 64, pieces=list(map(digest, pieces)), replaces="12345678")
+    assert max(Post(*message).size for message in SigningKey().messages(command, pieces)) <= largest_packet
+    assert sum(map(len, pieces)) == size
+    assert len(pieces[0]) <= max(4500, size / 800)
+    with pytest.raises(PanthootError, match="raise the broker's limit"):
+        pieces_of(bytes(size), 2000)
 
 
 def test_the_largest_model_still_fits_one_command():

@@ -33,6 +33,11 @@ class Mosquitto:
             self.process.wait()
             self.process = None
 
+    def kill(self):
+        """As `kill -9`, or a power cut: it saves nothing more."""
+        self.process.kill()
+        self.stop()
+
 
 class Inbox:
     """A subscriber that shares no code with the product."""

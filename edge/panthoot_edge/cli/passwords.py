@@ -1,5 +1,6 @@
 """Keeping the broker's password off the command line, which every user of the machine can read."""
 
+import re
 from collections.abc import Sequence
 from itertools import pairwise
 
@@ -11,7 +12,7 @@ FLAG = "--broker"
 def refuse_broker_password(arguments: Sequence[str]) -> None:
     for before, word in pairwise(["", *arguments]):
         if before == FLAG or word.startswith(f"{FLAG}="):
-            login = word.rpartition("@")[0].split("://", 1)[-1]
+            login = re.sub(rf"^({FLAG}=)?\w+://", "", word).rpartition("@")[0]
             if ":" in login:
                 raise PanthootError(
                     f"{FLAG} holds a password, which anyone on this machine could read in the list of processes; "

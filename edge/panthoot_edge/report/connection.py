@@ -1,7 +1,6 @@
 """A thread that keeps a broker connected, whatever the network does."""
 
 import logging
-import queue
 import random
 import threading
 import time
@@ -9,7 +8,8 @@ from abc import ABC, abstractmethod
 
 from panthoot_edge.logs import Throttle
 from panthoot_edge.report.broker import BrokerSettings
-from panthoot_edge.report.link import V5, Dialler, Identity, Link, LinkError, News
+from panthoot_edge.report.dialler import Dialler
+from panthoot_edge.report.link import V5, Identity, Link, LinkError
 
 log = logging.getLogger(__name__)
 STEADY_S = 30
@@ -34,7 +34,9 @@ class Backoff:
 class Connection(ABC):
     """Subclasses say who they are, and what to do while connected."""
 
-    def __init__(self, settings: BrokerSettings) -> None:
+    def __init__(self, settings: BrokerSettings, *, quiet: bool = False) -> None:
+        """A `quiet` one runs beside another to the same broker, and leaves it to that to log its ups and downs."""
+        self._quiet = quiet
         self.address = settings.address
         self.protocol: str | None = None
         """The MQTT version in use, while connected."""
@@ -42,7 +44,7 @@ class Connection(ABC):
         self.attempts = 0
         """Failed attempts to connect."""
         self._dialler = Dialler(settings)
-        self._news: queue.SimpleQueue[News] = queue.SimpleQueue()
+        self._link: Link | None = None
         self._stopping, self._hurry = threading.Event(), threading.Event()
         self._throttle = Throttle(log)
         self._thread = threading.Thread(target=self._run, name=type(self).__name__, daemon=True)
@@ -58,8 +60,8 @@ class Connection(ABC):
 
     def wake(self, *, hurry: bool = False) -> None:
         """There is something to do. With `hurry`, a wait between attempts to connect is cut short."""
-        if self._news.empty():
-            self._news.put(None)
+        if link := self._link:
+            link.wake()
         if hurry:
             self._hurry.set()
 
@@ -73,13 +75,6 @@ class Connection(ABC):
     def _wanted(self) -> bool:
         """Whether to be connected at all just now."""
         return True
-
-    def _next_news(self, timeout_s: float) -> list[News]:
-        try:
-            news = [self._news.get(timeout=max(0, timeout_s))]
-        except queue.Empty:
-            return []
-        return news + [self._news.get() for _ in range(self._news.qsize())]
 
     def _run(self) -> None:
         backoff = Backoff()
@@ -95,7 +90,8 @@ class Connection(ABC):
                 continue
             except LinkError as error:
                 self.problem = str(error)
-                self._throttle.warning(f"broker {self.address}: {error}; trying again")
+                if not self._quiet or self.protocol:
+                    self._throttle.warning(f"broker {self.address}: {error}; trying again")
             except Exception:  # the thread must outlive any fault, or alerts would wait for ever
                 self.problem = "an unexpected error; see the log"
                 self._throttle.warning("unexpected error while talking to the broker", exc_info=True)
@@ -106,10 +102,10 @@ class Connection(ABC):
                 self._hurry.wait(backoff.next_s())
 
     def _connect_and_serve(self) -> None:
-        self._news = queue.SimpleQueue()  # an old link's news must not pass for the new one's
-        link = self._dialler.open(self._identity(), self._news.put)
+        self._link = link = self._dialler.open(self._identity())
         self.protocol, self.problem = "5" if link.protocol == V5 else "3.1.1", None
-        self._throttle.info(f"connected to {self.address} with MQTT {self.protocol}")
+        if not self._quiet:
+            self._throttle.info(f"connected to {self.address} with MQTT {self.protocol}")
         served = False
         try:
             self._serve(link)
@@ -117,4 +113,5 @@ class Connection(ABC):
                 raise LinkError("the connection was lost")
             served, self.protocol = True, None
         finally:
+            self._link = None
             link.hang_up(politely=served)

@@ -2,11 +2,15 @@
 
 import secrets
 import threading
-from collections.abc import Callable, Sequence
+import time
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+
+from paho.mqtt.reasoncodes import ReasonCode
 
 from panthoot_edge.report.broker import BrokerSettings
 from panthoot_edge.report.connection import Connection
-from panthoot_edge.report.link import FOR_EVER, Identity, Link, LinkError, Received, Subscribed
+from panthoot_edge.report.link import FOR_EVER, Identity, Link, LinkError, Post, Received, refusal_of
 
 BLIP_S = 60
 
@@ -21,41 +25,67 @@ class Subscriber(Connection):
         take: Callable[[list[Received]], None],
         *,
         session: str | None = None,
+        former_topics: Sequence[str] = (),
+        at_once: int = Identity.receives_at_once,
+        quiet: bool = False,
     ) -> None:
-        """The broker keeps messages through a short absence, or with `session` through any."""
-        super().__init__(settings)
-        self.subscribed = threading.Event()
-        self._topics, self._take = topics, take
-        self._who = Identity(
-            session or f"panthoot-{secrets.token_hex(7)}", session_s=FOR_EVER if session else BLIP_S, keepalive_s=30
-        )
-        self._link: Link | None = None
+        """The broker keeps messages through a short absence, or with `session` through any.
 
-    def publish(self, topic: str, payload: str | bytes, *, retain: bool = False) -> bool:
-        """Whether there was a connection to send it on."""
-        link = self._link
-        return link is not None and not link.publish(topic, payload, qos=1, retain=retain).rc
+        `former_topics` are those that the session may still have, and is to give up.
+        """
+        super().__init__(settings, quiet=quiet)
+        self.subscribed = threading.Event()
+        self.connections, self.connected_at = 0, 0.0
+        self._topics, self._former_topics, self._take = topics, former_topics, take
+        self._who = Identity(
+            session or f"panthoot-{secrets.token_hex(7)}",
+            session_s=FOR_EVER if session else BLIP_S,
+            keepalive_s=30,
+            receives_at_once=at_once,
+        )
+        self._series = deque[Iterator[Post]]()
+
+    @property
+    def largest_packet(self) -> int | None:
+        """None without a connection."""
+        return link.largest_packet if (link := self._link) else None
+
+    def post(self, posts: Iterable[Post]) -> None:
+        """Send these in order, taking turns with other series. A broken connection ends them all."""
+        self._series.append(iter(posts))
+        self.wake()
 
     def _identity(self) -> Identity:
         return self._who
 
     def _serve(self, link: Link) -> None:
-        link.subscribe([(topic, 1) for topic in self._topics])
-        self._link = link
+        answers: list[ReasonCode] = []
+        self._series.clear()
+        self.connections, self.connected_at = self.connections + 1, time.monotonic()
+        for topic in self._topics:
+            link.follow(topic, answers.append)
+        for topic in self._former_topics:
+            link.unsubscribe(topic)
         try:
             while True:
                 last = link.closed.is_set() or self._stopping.is_set()
-                news = self._next_news(0 if last else 60)
-                if Subscribed(refused=True) in news:
+                link.send_from(self._in_turn(), self._answered)
+                link.receive(0 if last else 60, self._take)
+                if any(answer.is_failure for answer in answers):
                     raise LinkError("it refused the subscription; check this login's rights in the broker's ACL")
-                if Subscribed(refused=False) in news:
+                if len(answers) == len(self._topics):
                     self.subscribed.set()
-                if messages := [item for item in news if isinstance(item, Received)]:
-                    self._take(messages)
-                    for message in messages:
-                        link.ack(message.mid, message.qos)
                 if last:
                     return
         finally:
-            self._link = None
             self.subscribed.clear()
+
+    def _in_turn(self) -> Iterator[Post]:
+        while self._series:
+            if post := next(series := self._series.popleft(), None):
+                self._series.append(series)
+                yield post
+
+    def _answered(self, post: Post, reason: ReasonCode) -> None:
+        if reason.is_failure:
+            self._throttle.warning(refusal_of(post.topic, reason))

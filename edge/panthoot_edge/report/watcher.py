@@ -3,7 +3,6 @@
 import json
 import logging
 import time
-from collections import OrderedDict
 from collections.abc import Iterator
 from typing import Self
 
@@ -11,12 +10,11 @@ from panthoot_edge.logs import Throttle
 from panthoot_edge.report.broker import BrokerSettings
 from panthoot_edge.report.link import LinkError, Received
 from panthoot_edge.report.messages import CHECK, OFFLINE, ONLINE, Detection, Effort, Health, parse, topic
+from panthoot_edge.report.repeats import Seen
 from panthoot_edge.report.subscriber import Subscriber
 from panthoot_edge.report.text import iso, printable
 
 log = logging.getLogger(__name__)
-REMEMBERED = 500_000
-"""Repeats come within moments of the original, or after one reconnection."""
 
 
 class Watcher:
@@ -29,7 +27,7 @@ class Watcher:
         self.output_closed = False
         self.alerts = 0
         self._as_json = as_json
-        self._seen = OrderedDict[tuple[str, str, int], None]()
+        self._seen = Seen()
         self._states: dict[str, str] = {}
         self._problems: dict[str, list[str]] = {}
         self._throttle = Throttle(log)
@@ -70,10 +68,7 @@ class Watcher:
         except ValueError as error:
             self._throttle.warning(f"skipped a message on {message.topic}: {error}")
             return
-        if isinstance(parsed, Detection) and (key := (station, parsed.stream, parsed.seq)) not in self._seen:
-            self._seen[key] = None
-            if len(self._seen) > REMEMBERED:
-                self._seen.popitem(last=False)
+        if isinstance(parsed, Detection) and self._seen.is_new(parsed):
             self.alerts += parsed.phase == "start"
             yield self._line(json.loads(message.payload), _describe(parsed))
         elif isinstance(parsed, Health) and not parsed.stopped and self._problems.get(station, []) != parsed.problems:
@@ -87,6 +82,7 @@ class Watcher:
 
 def _describe(event: Detection) -> str:
     when = iso(event.start.timestamp()) + ("" if event.clock_synced else " (clock not set)")
+    when += " (replay)" if event.replay else ""
     where = "" if event.offset_s is None else f" at {event.offset_s:.1f} s of {event.source}"
     if event.end is None:
         return f"{when}  {event.station}  ALERT {event.label}{where}, score {event.score:.2f}"

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from panthoot_edge.files import write_durably
 from panthoot_edge.logs import Throttle
+from panthoot_edge.private import keep_private, private_folder
 
 log = logging.getLogger(__name__)
 FOLDER = "clips"
@@ -26,6 +27,7 @@ class ClipStore:
         """Clips that are still being recorded."""
         self._lock, self._throttle = threading.RLock(), Throttle(log)
         self._clips: deque[tuple[Path, int]] = deque()
+        keep_private(self.folder)
         with suppress(OSError):
             stats = sorted(
                 ((path.stat(), path) for path in self.folder.glob("*.flac")), key=lambda pair: pair[0].st_mtime
@@ -37,7 +39,7 @@ class ClipStore:
         """A clip that cannot be kept is no reason to stop listening."""
         with self._lock:
             try:
-                self.folder.mkdir(exist_ok=True)
+                private_folder(self.folder)
                 while len(flac) <= self._quota and not self._has_room(len(flac)) and self.drop_oldest():
                     pass
                 if not self._has_room(len(flac)):

@@ -1,16 +1,16 @@
 """The checks that a technician runs before walking away."""
 
 import os
-import queue
 import secrets
 import shutil
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import closing, suppress
+from contextlib import closing
 from typing import Literal, NamedTuple
 
 import numpy as np
+from paho.mqtt.reasoncodes import ReasonCode
 
 from panthoot_edge.audio.ring import Block
 from panthoot_edge.audio.source import BLOCK_S, Lost, Opened
@@ -18,7 +18,8 @@ from panthoot_edge.detect.card import CALIBRATED_HOURS, state_false_alerts
 from panthoot_edge.detect.detector import Detector
 from panthoot_edge.detect.model import Model
 from panthoot_edge.errors import PanthootError
-from panthoot_edge.report.link import NO_SUBSCRIBERS, V5, Acknowledged, Dialler, Identity, LinkError, News
+from panthoot_edge.report.dialler import Dialler
+from panthoot_edge.report.link import NO_SUBSCRIBERS, V5, Identity, LinkError, Post
 from panthoot_edge.report.messages import CHECK, topic
 from panthoot_edge.report.text import iso
 from panthoot_edge.station.clock import Clock
@@ -150,23 +151,21 @@ def _disk(settings: StationSettings) -> Finding:
 
 
 def _broker(settings: StationSettings) -> Finding:
-    news = queue.SimpleQueue[News]()
     try:
-        link = Dialler(settings).open(Identity(f"panthoot-{secrets.token_hex(6)}"), news.put)
+        link = Dialler(settings).open(Identity(f"panthoot-{secrets.token_hex(6)}"))
     except (LinkError, PanthootError) as error:
         remedy = "check the network, and the broker's address and login in the settings"
         if "clock" in str(error):
             remedy = f"the clock says {iso(time.time())}: if that is wrong, set it; if not, renew the certificate"
         return Finding("broker", "FAILED", f"{settings.address}: {error}", remedy)
-    link.publish(topic(settings.station, CHECK), qos=1)
-    answer: News = None
-    with suppress(queue.Empty):
-        answer = news.get(timeout=10)
+    answers: list[ReasonCode] = []
+    link.send(Post(topic(settings.station, CHECK)), answers.append)
+    link.receive(10, lambda _: None)
     link.hang_up(politely=True)
-    if not isinstance(answer, Acknowledged) or answer.reason.is_failure:
+    if not answers or answers[0].is_failure:
         remedy = f"let this login write {topic(settings.station, '#')} in the broker's ACL; `station` must be its name"
         return Finding("broker", "FAILED", f"{settings.address} does not take this station's messages", remedy)
-    if answer.reason == NO_SUBSCRIBERS:
+    if answers[0] == NO_SUBSCRIBERS:
         what = f"{settings.address} works, but nobody seems to subscribe, so alerts would wait"
         return Finding("broker", "warning", what, "start `panthoot hub` or `panthoot watch`")
     if link.protocol != V5:

@@ -1,138 +1,208 @@
-"""Hearing and carrying out what base camp asks, on a thread of its own."""
+"""Hearing and carrying out what base camp asks, on a thread of its own.
+
+A command is on the card from when it is taken until it is answered, and a restart goes on with it.
+"""
 
 import logging
 import queue
-import shutil
 import threading
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 
 from panthoot_edge.detect.model import Model
 from panthoot_edge.errors import PanthootError
 from panthoot_edge.files import write_durably
-from panthoot_edge.fleet.commands import Command, InstallModel, SendClip, SetThreshold, digest, verified
+from panthoot_edge.fleet import commands
+from panthoot_edge.fleet.commands import Command, InstallModel, SendClip, SetThreshold, verified
 from panthoot_edge.logs import Throttle
+from panthoot_edge.private import private_folder
 from panthoot_edge.report.link import Received
-from panthoot_edge.report.messages import Reply, topic
+from panthoot_edge.report.messages import LIMIT_BYTES, Reply, Resend, topic
+from panthoot_edge.report.pieces import piece_topic
 from panthoot_edge.report.sender import Sender
+from panthoot_edge.report.upload import Upload
 from panthoot_edge.station.doctor import TOO_BUSY, share_of_a_core
+from panthoot_edge.station.download import Download
 from panthoot_edge.station.effort import EffortLog
-from panthoot_edge.station.standing_orders import OrderBook
+from panthoot_edge.station.standing_orders import Answer, OrderBook
 from panthoot_edge.station.take import Fixtures
 from panthoot_edge.station.upgrades import Change, Upgrades
 
 log = logging.getLogger(__name__)
 QUEUED = 1000
+LOADINGS = 3
+"""A model that takes the station down while it is loaded is given up after so many tries."""
+SUPERSEDED = "a later command has taken its place"
+TOO_OLD = "the station has had a later command on that subject; if there was none, check base camp's clock"
 
 
 class Orders:
     def __init__(self, fixtures: Fixtures, sender: Sender, effort: EffortLog) -> None:
         self._fixtures, self._settings, self._sender = fixtures, fixtures.settings, sender
         self._book = OrderBook(self._settings.state_dir)
-        self._incoming = self._settings.state_dir / "incoming"
-        self._messages = queue.Queue[Received | None](QUEUED)
-        self._download: InstallModel | None = None
+        self._work = queue.SimpleQueue[Callable[[], None] | None]()
+        self._download: Download | None = None
+        self._uploads: dict[int, Upload] = {}
         self._clips_to_come: dict[int, SendClip] = {}
+        self._listed: set[str] = set()
         self._throttle = Throttle(log)
-        self.upgrades = Upgrades(fixtures.lineup, self._book, fixtures.tally, effort, self._reply)
-        sender.follow(topic(self._settings.station, "command/+"), self._enqueue)
-        threading.Thread(target=self._run, name="orders", daemon=True).start()
+        self.upgrades = Upgrades(fixtures.lineup, self._book, fixtures.tally, effort, self._finish)
+        for _, unfinished in sorted(self._book.standing.unfinished.items()):
+            self._work.put(partial(self._carry_out, unfinished.command))
+        sender.resender.verify = self._verified_request
+        sender.follow(topic(self._settings.station, "command/+"), self._queued(self._take))
+        sender.follow(topic(self._settings.station, commands.WAITING), self._queued(self._look_for))
+        self._thread = threading.Thread(target=self._run, name="orders", daemon=True)
+        self._thread.start()
 
     def stop(self) -> None:
-        self._enqueue(None)
+        self._work.put(None)
+        self._thread.join(0.5)
         self.upgrades.stop()
 
-    def _enqueue(self, message: Received | None) -> None:
-        with suppress(queue.Full):  # retained messages come again with the next connection
-            self._messages.put_nowait(message)
+    def _queued(self, take: Callable[[Received], None]) -> Callable[[Received], None]:
+        def put(message: Received) -> None:
+            if message.payload and self._work.qsize() < QUEUED:  # retained ones come again with the next connection
+                self._work.put(partial(take, message))
+
+        return put
 
     def _run(self) -> None:
         while True:
             try:
-                if (message := self._messages.get(timeout=0.5 if self._clips_to_come else None)) is None:
+                if (work := self._work.get(timeout=0.5 if self._clips_to_come else None)) is None:
                     return
-                self._take(message)
+                work()
             except queue.Empty:
-                for command in list(self._clips_to_come.values()):
-                    self._obey(self._clips_to_come.pop(command.number))
+                while self._clips_to_come:
+                    self._work.put(partial(self._carry_out, self._clips_to_come.popitem()[1]))
             except Exception:
                 self._throttle.warning("a command failed unexpectedly", exc_info=True)
 
+    def _verified_request(self, payload: bytes) -> Resend:
+        request = verified(payload, str(self._settings.command_key), self._settings.station, commands.SEND_AGAIN)
+        if not self._book.note_request(request.number):
+            raise ValueError("it has been granted already")
+        return request
+
+    def _look_for(self, listing: Received) -> None:
+        """Subscribe by name to the listed commands that the wildcard has not brought."""
+        standing, listed = self._book.standing, set[str]()
+        with suppress(ValueError):
+            numbers = commands.NUMBERS.validate_json(listing.payload[:LIMIT_BYTES])[: commands.MOST_LISTED]
+            listed = {
+                topic(self._settings.station, f"command/{number}")
+                for number in numbers
+                if number not in standing.unfinished and (listing.retained or number not in standing.answers)
+            }
+        for name in self._listed - listed:
+            self._sender.unfollow(name)
+        for name in sorted(listed):
+            self._sender.follow(name, self._queued(self._take))
+        self._listed = listed
+
     def _take(self, message: Received) -> None:
-        if not message.payload:
-            return
-        if message.topic.split("/")[2] == "piece":
-            if self._download:
-                self._obey(self._download, message)
-            return
+        settings = self._settings
         try:
-            self._obey(verified(message.payload, str(self._settings.command_key), self._settings.station))
+            command = verified(message.payload, str(settings.command_key), settings.station, commands.COMMAND)
         except ValueError as error:
             self._throttle.warning(f"a command is ignored: {error}")
-
-    def _obey(self, command: Command, piece: Received | None = None) -> None:
+            return
+        self._sender.unfollow(command.topic)
+        standing = self._book.standing
+        if command.number in standing.unfinished:
+            return
         if not self._book.is_new(command.subject, command.number):
-            self._throttle.warning("a command is ignored: it has been obeyed or superseded already")
-            self._clear(command)
+            text = "the station cannot read its orders.json" if self._book.damaged else TOO_OLD
+            self._reply(command.number, standing.answers.get(command.number, Answer(done=False, text=text)), command)
             return
         try:
-            if isinstance(command, InstallModel):
-                if not self._is_complete(command, piece):
-                    return
-            elif isinstance(command, SendClip) and command.event in self._fixtures.clips.coming:
-                self._clips_to_come[command.number] = command
-                return
-            self._book.note_obeyed(command.subject, command.number)
-            self._carry_out(command)
+            self._book.note_taken(command)
+        except OSError as error:
+            self._reply(command.number, Answer(done=False, text=error.strerror or str(error)), command)
+            return
+        self._carry_out(command)
+
+    def _carry_out(self, command: Command, piece: Received | None = None) -> None:
+        if command.number not in self._book.standing.unfinished:
+            return
+        try:
+            if isinstance(command, SetThreshold):
+                self.upgrades.propose(Change(command.number, thresholds={command.label: command.threshold}))
+            elif isinstance(command, SendClip):
+                self._send_clip(command)
+            else:
+                self._install(command, piece)
         except (PanthootError, OSError) as error:
-            self._reply(command.number, False, getattr(error, "strerror", None) or str(error), command)
-        self._clear(command)
+            self._finish(command.number, False, getattr(error, "strerror", None) or str(error))
 
-    def _carry_out(self, command: Command) -> None:
-        if isinstance(command, SetThreshold):
-            self.upgrades.propose(Change(command.number, thresholds={command.label: command.threshold}))
-        elif isinstance(command, SendClip):
-            if not (path := self._fixtures.clips.folder / f"{command.event}.flac").is_file():
-                raise PanthootError(
-                    "there is no such clip: it was private, never kept, or has made room for newer ones"
-                )
-            self._sender.post(topic(command.station, f"clip/{command.event}"), path.read_bytes())
-            self._reply(command.number, True, "the clip is sent", command)
-        else:
-            model = Model(b"".join((self._incoming / name).read_bytes() for name in command.pieces), "the new model")
-            if (share := share_of_a_core(model)) > TOO_BUSY:
-                raise PanthootError(f"the new model is too slow for this station: it needs {share:.0%} of a core")
-            write_durably(self._book.model_path(model.id), model.content)
-            self.upgrades.propose(Change(command.number, model, command.replaces))
+    def _send_clip(self, command: SendClip) -> None:
+        number, unfinished = command.number, self._book.standing.unfinished
+        for older in (own.command for own in unfinished.values()):
+            if older.subject == command.subject and older.number < number:
+                self._finish(older.number, False, SUPERSEDED)
+        if command.event in self._fixtures.clips.coming:
+            self._clips_to_come[number] = command
+            return
+        if not (path := self._fixtures.clips.folder / f"{command.event}.flac").is_file():
+            raise PanthootError("there is no such clip: it was private, never kept, or has made room for newer ones")
 
-    def _is_complete(self, command: InstallModel, piece: Received | None) -> bool:
-        """Keep a piece, and ask for the next. Those on the disk are not fetched again."""
-        if self._download and self._download.number != command.number:
-            older, command = sorted((self._download, command), key=lambda own: own.number)
-            self._clear(older, keep_pieces=True)
-        self._download = command
-        missing = [index for index, name in enumerate(command.pieces) if not (self._incoming / name).exists()]
-        if missing and piece and piece.topic == command.piece_topic(missing[0]):
-            self._sender.unfollow(piece.topic)
-            if digest(piece.payload) != (name := command.pieces[missing[0]]):
-                raise PanthootError("a piece of the model arrived damaged; send it again")
-            write_durably(self._incoming / name, piece.payload)
-            missing = [index for index in missing if command.pieces[index] != name]
-        if missing:
-            self._sender.follow(command.piece_topic(missing[0]), self._enqueue)
-        return not missing
+        def note(sent_bytes: int) -> None:
+            with suppress(OSError):
+                self._book.note_progress(number, sent_bytes=sent_bytes)
 
-    def _clear(self, command: Command, *, keep_pieces: bool = False) -> None:
-        self._sender.post(command.topic, b"", retain=True)
+        on_topic, sent = piece_topic(command.station, command.event), unfinished[number].sent_bytes
+        self._uploads[number] = upload = Upload(
+            on_topic, path, command.missing, sent, note, partial(self._finish, number)
+        )
+        self._sender.upload(upload)
+
+    def _install(self, command: InstallModel, piece: Received | None) -> None:
+        older = download = self._download
+        if download is None or download.command != command:
+            if piece:
+                return
+            take = self._queued(partial(self._carry_out, command))
+            self._download = download = Download(command, self._settings.state_dir / "incoming", self._sender, take)
+            if older and not older.is_whole:
+                older.stop()
+                self._finish(older.command.number, False, SUPERSEDED)
+        if (content := download.advance(piece)) is None:
+            return
+        if (loadings := self._book.standing.unfinished[command.number].loadings) >= LOADINGS:
+            raise PanthootError(f"the station went down {LOADINGS} times while it loaded the new model")
+        self._book.note_progress(command.number, loadings=loadings + 1)
+        model = Model(content, "the new model")
+        if (share := share_of_a_core(model)) > TOO_BUSY:
+            raise PanthootError(f"the new model is too slow for this station: it needs {share:.0%} of a core")
+        private_folder(self._book.models_folder)
+        self._book.note_progress(command.number, loadings=0)
+        write_durably(self._book.model_path(model.id), model.content)
+        self.upgrades.propose(Change(command.number, model, command.replaces))
+
+    def _finish(self, number: int, done: bool, text: str) -> None:
+        """For any thread."""
+        log.info("command %d: %s", number, text)
+        command = self._book.note_answer(number, answer := Answer(done=done, text=text[:1000]))
+        if upload := self._uploads.pop(number, None):
+            upload.is_over = True
+        self._work.put(partial(self._end_download, number))
+        self._reply(number, answer, command)
+
+    def _end_download(self, number: int) -> None:
+        if self._download and self._download.command.number == number:
+            self._download.discard()
+            self._download = None
+
+    def _reply(self, number: int, answer: Answer, command: Command | None) -> None:
+        """The command is cleared last, so that until all is done the broker brings it again."""
+        # The later command speaks for the clip.
+        event = command.event if isinstance(command, SendClip) and answer.text not in (SUPERSEDED, TOO_OLD) else None
+        reply = Reply(station=self._settings.station, number=number, done=answer.done, text=answer.text, event=event)
+        self._sender.post(topic(reply.station, Reply.KIND), reply.payload().encode())
         if isinstance(command, InstallModel):
             for index in range(len(command.pieces)):
-                self._sender.unfollow(command.piece_topic(index))
                 self._sender.post(command.piece_topic(index), b"", retain=True)
-            if command == self._download and not keep_pieces:
-                self._download = None
-                shutil.rmtree(self._incoming, ignore_errors=True)
-
-    def _reply(self, number: int, done: bool, text: str, command: Command | None = None) -> None:
-        log.info("command %d: %s", number, text)
-        event = command.event if isinstance(command, SendClip) else None
-        reply = Reply(station=self._settings.station, number=number, done=done, text=text[:1000], event=event)
-        self._sender.post(topic(reply.station, Reply.KIND), reply.payload().encode())
+        if command:
+            self._sender.post(command.topic, b"", retain=True)

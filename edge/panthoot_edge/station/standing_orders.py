@@ -1,8 +1,9 @@
-"""What commands have changed, kept across restarts."""
+"""What commands have changed, and those that are still under way, kept across restarts."""
 
 import json
 import logging
 import threading
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -10,17 +11,32 @@ from pydantic import Field
 
 from panthoot_edge.errors import PanthootError
 from panthoot_edge.files import write_durably
+from panthoot_edge.fleet.commands import Command
+from panthoot_edge.private import keep_private
 from panthoot_edge.settings import Record
 
 log = logging.getLogger(__name__)
-FORMAT = 1
-SUBJECTS = 2000
+FORMAT = 2
+SUBJECTS, ANSWERS = 2000, 50
 
 
 class Choice(Record):
     models: tuple[str, ...]
     """By id."""
     thresholds: dict[str, float]
+
+
+class Unfinished(Record):
+    command: Command
+    sent_bytes: int = 0
+    """Of a clip."""
+    loadings: int = 0
+    """Of a model: how often the station has begun to load it, and not come through."""
+
+
+class Answer(Record):
+    done: bool
+    text: str
 
 
 class Standing(Record):
@@ -36,6 +52,11 @@ class Standing(Record):
     """Set while a new model is on trial."""
     trial_number: int = 0
     stopped_cleanly: bool = True
+    unfinished: dict[int, Unfinished] = Field(default_factory=dict)
+    """By number: commands that were taken, and have no answer yet."""
+    answers: dict[int, Answer] = Field(default_factory=dict)
+    """The latest ones, for a base camp that did not hear them and asks again."""
+    last_request: int = 0
 
 
 class OrderBook:
@@ -45,11 +66,13 @@ class OrderBook:
         self.models_folder, self._path = state_dir / "models", state_dir / "orders.json"
         self._lock = threading.RLock()
         self.damaged = False
+        keep_private(self._path)
+        keep_private(self.models_folder)
         try:
             fields = json.loads(self._path.read_bytes())
             if fields["format"] > FORMAT:
                 raise PanthootError(f"{self._path} is from a newer Panthoot; upgrade this one")
-            self.standing = Standing.model_validate(fields)
+            self.standing = Standing.model_validate(fields | {"format": FORMAT})
         except (FileNotFoundError, NotADirectoryError):
             self.standing = Standing()
         except (OSError, ValueError, KeyError, TypeError):
@@ -59,18 +82,46 @@ class OrderBook:
     def is_new(self, subject: str, number: int) -> bool:
         return not self.damaged and number > max(self.standing.floor, self.standing.obeyed.get(subject, 0))
 
-    def note_obeyed(self, subject: str, number: int) -> None:
+    def note_taken(self, command: Command) -> None:
         """Before it is carried out. If this fails it must not be, for it could be replayed."""
         with self._lock:
-            obeyed = sorted((self.standing.obeyed | {subject: number}).items(), key=lambda pair: pair[1])
+            obeyed = sorted((self.standing.obeyed | {command.subject: command.number}).items(), key=lambda own: own[1])
             floor = max([self.standing.floor, *(old for _, old in obeyed[:-SUBJECTS])])
-            self.update(obeyed=dict(obeyed[-SUBJECTS:]), floor=floor)
+            unfinished = self.standing.unfinished | {command.number: Unfinished(command=command)}
+            self.update(obeyed=dict(obeyed[-SUBJECTS:]), floor=floor, unfinished=unfinished)
+
+    def note_progress(self, number: int, **changes: int) -> None:
+        with self._lock:
+            if own := self.standing.unfinished.get(number):
+                self.update(unfinished=self.standing.unfinished | {number: own.model_copy(update=changes)})
+
+    def note_answer(self, number: int, answer: Answer) -> Command | None:
+        """Gives the command that this finishes, if any. If the card fails, a restart carries that out again."""
+        with self._lock:
+            unfinished = dict(self.standing.unfinished)
+            finished = unfinished.pop(number, None)
+            answers = dict(list((self.standing.answers | {number: answer}).items())[-ANSWERS:])
+            self._update_if_possible(unfinished=unfinished, answers=answers)
+            return finished.command if finished else None
+
+    def note_request(self, number: int) -> bool:
+        """Says whether a signed request to send messages again is new. A full card is no reason to refuse it."""
+        with self._lock:
+            if self.damaged or number <= self.standing.last_request:
+                return False
+            self._update_if_possible(last_request=number)
+            return True
 
     def update(self, **changes: Any) -> None:
         with self._lock:
             standing = self.standing.model_copy(update=changes)
-            write_durably(self._path, standing.model_dump_json().encode())
+            write_durably(self._path, standing.model_dump_json().encode(), 0o600)
             self.standing = standing
 
     def model_path(self, model_id: str) -> Path:
         return self.models_folder / f"{model_id}.onnx"
+
+    def _update_if_possible(self, **changes: Any) -> None:
+        self.standing = self.standing.model_copy(update=changes)
+        with suppress(OSError):
+            self.update()

@@ -20,7 +20,7 @@ TRIAL_S = 600
 TRIAL_DROPPED_S = 20
 QUIET_WAIT_S = 60
 """A swap waits for a moment without calls, but no longer than this."""
-Answer = Callable[[int, bool, str], None]
+Answering = Callable[[int, bool, str], None]
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Change:
 class Upgrades:
     """`propose` is for any thread. The rest runs between blocks on the scoring thread, so no audio is lost."""
 
-    def __init__(self, lineup: Lineup, book: OrderBook, tally: Tally, effort: EffortLog, answer: Answer) -> None:
+    def __init__(self, lineup: Lineup, book: OrderBook, tally: Tally, effort: EffortLog, answer: Answering) -> None:
         self._lineup, self._book, self._tally, self._effort, self._answer = lineup, book, tally, effort, answer
         self._known = {model.id: model for model in lineup.models}
         self._configured = self._choice()

@@ -7,6 +7,9 @@ import pytest
 from panthoot_edge.detect.model import STARTER
 from panthoot_edge.fleet import authority
 from panthoot_edge.fleet.provisioning import Secrets
+from panthoot_edge.report.broker import BrokerSettings
+from panthoot_edge.report.dialler import Dialler
+from panthoot_edge.report.link import Identity, Post
 from panthoot_edge.settings import load_settings
 from panthoot_edge.station.settings import StationSettings
 from tests.support import sounds
@@ -43,6 +46,34 @@ def test_a_provisioned_station_reaches_the_reader_and_no_other_stations_topics(
     until(lambda: len(reader.detections()) == 8)
     assert {message["station"] for message in reader.detections()} == {"vallée"}
     assert thief.messages == []
+
+
+def test_each_login_can_write_only_what_it_needs(fleet, stopped_broker):
+    start_provisioned(stopped_broker, fleet)
+    reports = ["detection", "status", "health", "effort", "check", "reply", "clip/e.part", "again/detection"]
+    orders, cleared = ["resend", "commands"], ["command/1", "piece/1/0"]
+    names, config = ["ridge", "vallée", "hub", "watch"], "homeassistant/binary_sensor/{}/a/config".format
+    topics = [f"panthoot/{name}/{kind}" for name in names for kind in reports + orders + cleared]
+    topics += [*map(config, names), "homeassistant/status", "homeassistant/switch/gate/config", "other"]
+
+    def writable(path):
+        username, password = login_of(path)["login"]
+        login = {"username": username, "password": password, "ca_file": path.with_name("ca.crt")}
+        link = Dialler(BrokerSettings(broker=f"mqtts://127.0.0.1:{stopped_broker.port}", **login)).open(Identity("a"))
+        answers = {}
+        posts = map(Post, topics)
+        while not (link.send_from(posts, lambda post, reason: answers.update({post.topic: reason})) and link.is_idle):
+            link.receive(1, print)
+        link.hang_up(politely=True)
+        return {name for name in topics if not answers[name].is_failure}
+
+    assert writable(fleet / "watch/watch.yaml") == set()
+    assert writable(fleet / "stations/ridge/station.yaml") == {config("ridge")} | {
+        f"panthoot/ridge/{kind}" for kind in reports + cleared
+    }
+    assert writable(fleet / "hub/hub.yaml") == {
+        f"panthoot/{name}/{kind}" for name in names if name != "hub" for kind in orders + cleared
+    }
 
 
 def test_coordinates_and_secrets_stay_where_they_belong(cli, fleet, stopped_broker, subscribe, scene):

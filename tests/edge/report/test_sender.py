@@ -7,7 +7,7 @@ import time
 import pytest
 
 from panthoot_edge.logs import Throttle
-from panthoot_edge.report import connection, link, sender
+from panthoot_edge.report import connection, dialler, sender
 from panthoot_edge.report.broker import BrokerSettings
 from panthoot_edge.report.embedded import embedded_broker
 from panthoot_edge.report.journal import Journal
@@ -128,8 +128,8 @@ def test_a_broker_that_stops_acknowledging_is_dialled_again(send, journal, broke
 
 @pytest.mark.parametrize("answer", [None, b"", b"HTTP/1.1 400 Bad Request\r\n\r\n" * 9])
 def test_a_broker_that_never_works_costs_no_threads_and_few_log_lines(send, journal, monkeypatch, cleanup, answer):
-    monkeypatch.setattr(link, "CONNECT_S", 0.01)
-    monkeypatch.setattr(link, "PROBE_AFTER_S", 0.01)
+    monkeypatch.setattr(dialler, "CONNECT_S", 0.01)
+    monkeypatch.setattr(dialler, "PROBE_AFTER_S", 0.01)
     monkeypatch.setattr(connection.Backoff, "next_s", lambda _: 0)
     monkeypatch.setattr(connection.log, "warning", lambda *line, **_: lines.append(line))
     server, held, lines = socket.create_server(("127.0.0.1", 0)), [], []
