@@ -232,6 +232,8 @@ def main():
     parser.add_argument("--seed", type=int, default=0)
     seed = parser.parse_args().seed
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    from benchmarks import links, restores  # they build on this module
+
     print_machine()
     rows = {
         "50 kills, 20 broker restarts, 40 cut links": ", ".join(
@@ -243,7 +245,7 @@ def main():
         "SIGTERM, with a broker that hangs": f"stopped in {stopping():.1f} s",
         "A month of data": month(),
     }
-    print_table(["Trial", "Result"], rows.items())
+    print_table(["Trial", "Result"], (rows | links.rows() | restores.rows()).items())
 
 
 if __name__ == "__main__":
