@@ -12,7 +12,7 @@ from typing import IO, Any, NamedTuple
 from panthoot_edge.arrays import Floats
 from panthoot_edge.audio.excerpt import EVENT_NOTE, flac_of
 from panthoot_edge.audio.file import AudioFile
-from panthoot_edge.audio.metadata import date_in_name
+from panthoot_edge.audio.names import date_in_name
 from panthoot_edge.report.rows import write_rows
 from panthoot_hub.store.database import Store
 

@@ -30,6 +30,7 @@ def listen(
     realtime: Annotated[bool | None, Option("--realtime", help="Feed a file at the pace of the clock.")] = None,
     start_time: Annotated[str | None, Option(metavar="TIME", help="When a file that does not say so began.")] = None,
     timezone: options.Timezone = None,
+    date_order: options.DateOrder = None,
     sonotypes: options.Sonotypes = None,
     thresholds: options.Thresholds = None,
     username: options.Username = None,

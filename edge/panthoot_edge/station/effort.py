@@ -28,7 +28,7 @@ class Tally:
     dropped_s: float = 0
     """Heard but not scored, for lack of time."""
     deaf_s: float = 0
-    """The input was missing, silent or overdriven."""
+    """The input was missing or silent."""
     muffled_s: float = 0
     """A part of `analysed_s`."""
 
@@ -112,6 +112,7 @@ class EffortLog:
     def _message(self) -> Effort:
         assert self._began is not None
         start, end = (datetime.fromtimestamp(round(stamp.utc, 3), UTC) for stamp in (self._began, self._latest))
+        end = max(start, end)
         figures = self._tally.since(self._before)
         span_s = (end - start).total_seconds()
         # After the audio's time has stepped back a little, a mark may lie beyond the end, or be there twice.

@@ -53,7 +53,8 @@ def check_input(opened: Opened, models: Sequence[Model], channel: int | None) ->
 
 class Take:
     def __init__(self, opened: Opened, fixtures: Fixtures, muffling: Muffling) -> None:
-        self.opened, self.muffling, self.check = opened, muffling, SignalCheck()
+        self.opened, self.muffling = opened, muffling
+        self.check = SignalCheck(leaves_out_quiet=opened.leaves_out_quiet)
         self._fixtures, settings, models = fixtures, fixtures.settings, fixtures.lineup.models
         self._channel = slice(settings.channel - 1, settings.channel) if settings.channel else None
         self._timeline = Timeline(fixtures.clock, start=opened.start or settings.start_time, live=opened.live)
@@ -99,7 +100,6 @@ class Take:
             tally.analysed_s += seconds
             tally.muffled_s += seconds * self.muffling.muffled
         else:
-            samples = np.zeros_like(samples)
             tally.deaf_s += seconds
         self._score(samples)
         self._evidence.keep_due()
