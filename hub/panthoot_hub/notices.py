@@ -2,6 +2,7 @@
 
 import hashlib
 import sqlite3
+from typing import Any
 
 from panthoot_edge.database import get_meta, set_meta
 from panthoot_hub.old_news import is_old_news, note_first_health
@@ -46,6 +47,8 @@ class Dispatcher:
             return
         reported = dict(database.execute("SELECT name, reported FROM stations").fetchall())
         for station in summaries.stations(database, now):
+            if _has_only_replayed(database, station):
+                continue
             name, fault = station["name"], station["state"] if station["state"] in summaries.FAULTS else None
             if fault is None:
                 self._faulty_since.pop(name, None)
@@ -70,6 +73,13 @@ class Dispatcher:
                 return False
         database.execute("INSERT INTO rung (route, label, at, station) VALUES (?, ?, ?, ?)", (*own, event["station"]))
         return True
+
+
+def _has_only_replayed(database: sqlite3.Connection, station: dict[str, Any]) -> bool:
+    """A laptop that played a test file has not gone offline. A real station that was left stopped after one has."""
+    if not (station["health"] or {}).get("replay"):
+        return False
+    return not database.execute("SELECT 1 FROM events WHERE station = ? AND NOT replay", (station["name"],)).fetchone()
 
 
 def _wants(route: Route, station: str, label: str | None) -> bool:

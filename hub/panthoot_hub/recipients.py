@@ -34,7 +34,7 @@ class Recipient:
 def recipients_of(address: str) -> list[Recipient]:
     """Empty unless Apprise knows every service in it."""
     logging.getLogger("apprise").setLevel(logging.CRITICAL)  # its lines can hold the address, and so its secret
-    services = [_one_for_each_target(url) for url in parse_urls(address)]
+    services = [_one_for_each_target(url) for url in parse_urls(address)]  # type: ignore[no-untyped-call]
     return [Recipient(service) for own in services for service in own] if all(services) else []
 
 
@@ -42,13 +42,17 @@ def _one_for_each_target(url: str) -> list[NotifyBase]:
     """A service's length is the number of its requests. Targets that go in one request succeed or fail together."""
     if (whole := Apprise.instantiate(url)) is None:
         return []
-    fields, best = url_to_dict(url), [whole]
+    fields, best = url_to_dict(url), [whole]  # type: ignore[no-untyped-call]
     written = fields["targets"] if isinstance(fields.get("targets"), list) else []
     # One entry can be a list in itself, but a phone number or a person's name can hold spaces and commas too.
     for separator in (r"\n", r"[,;]", r"[,;\s]"):
         targets = dict.fromkeys(part.strip() for entry in written for part in re.split(separator, str(entry)))
         parts = [Apprise.instantiate(copy.deepcopy(fields) | {"targets": [target]}) for target in targets if target]
-        alike = [part for part in parts if part is not None and part.url_id() == whole.url_id()]  # the same account
+        alike = [part for part in parts if part is not None and _account(part) == _account(whole)]
         if parts and len(alike) == len(parts) and max(map(len, alike)) < max(map(len, best)):
             best = alike
     return best
+
+
+def _account(service: NotifyBase) -> object:
+    return service.url_id()  # type: ignore[no-untyped-call]

@@ -243,3 +243,10 @@ def test_a_replayed_file_and_a_carried_card_ring_nobody_and_silence_no_real_aler
     with hub.store.writing() as database:
         database.execute("UPDATE events SET imported = 1 WHERE id = 's-2'")
     assert hub.hear(numbered(3, start=ago(seconds=1))).waiting() == ["s-3"]
+
+
+def test_the_technician_hears_nothing_of_a_station_that_has_only_replayed(camp, pager):
+    hub = camp(technician=True).hear(numbered(1, station="river"), health(station="river"))
+    hub.hear(*(health(station=name, listening=False, replay=True) for name in ("laptop", "river"))).deliver()
+    until(lambda: not hub.waiting())
+    assert [text.split()[0] for text in pager.texts["ana"]] == ["river"]

@@ -1,18 +1,20 @@
 import json
+import sqlite3
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
 import jinja2
 import pytest
 
+from panthoot_edge.audio.source import Lost, pause
 from panthoot_hub import courier, service
 from panthoot_hub.settings import HubSettings
 from tests.support.hub import Phone, numbered, publish
 from tests.support.messages import health
-from tests.support.processes import until
-from tests.support.stations import GIBBON, Script, station
+from tests.support.processes import free_port, until
+from tests.support.stations import CHAINSAW, GIBBON, Script, in_background, station
 
 PLACES = "name;place;latitude;longitude\nridge;East ridge;4,96;117,8\nspur;;4,965;117,8\nriver;River camp;5,2;117,8\n"
 
@@ -24,13 +26,19 @@ def run_hub(broker, tmp_path, monkeypatch):
     (tmp_path / "places.csv").write_text(PLACES)
     with ExitStack() as stack:
 
-        def launch(*routes):
+        def launch(*routes, **more):
             stack.close()
             where = {"state_dir": tmp_path / "hub", "places": tmp_path / "places.csv", "timezone": "Asia/Kuching"}
-            settings = HubSettings(broker=broker.url, notify=routes, fault_grace_s=0.5, **where)
+            settings = HubSettings(broker=broker.url, notify=routes, fault_grace_s=0.5, **where, **more)
             stack.enter_context(service.running_hub(settings)).subscriber.subscribed.wait(10)
 
         yield launch
+
+
+class Waiting:
+    def items(self):
+        yield Lost("it is unplugged")
+        yield from pause(60)
 
 
 def ago(**span):
@@ -69,6 +77,23 @@ def test_a_late_backlog_is_one_digest_behind_the_new_alert(run_hub, stations):
     assert phone.rings[0].startswith("chainsaw at")
     assert phone.rings[1].startswith("40 x gibbon at East ridge (ridge), last at")
     assert phone.rings[1].endswith("4 h ago")
+
+
+def test_a_hub_that_comes_late_fetches_old_news_quietly_but_tells_what_a_dead_link_held_up(
+    run_hub, starter, broker, inbox, cleanup, tmp_path
+):
+    station([starter], tmp_path, Script(GIBBON), broker=broker.url, start_time=ago(hours=3)).run()
+    until(lambda: b"offline" in inbox.payloads("status") and inbox.detections("end"))
+    dead_link = f"mqtt://127.0.0.1:{free_port()}"
+    station([starter], tmp_path, Script(CHAINSAW), broker=dead_link, start_time=ago(seconds=0)).run()
+
+    run_hub({"url": (phone := Phone()).url}, late_s=0.001)
+    in_background(station([starter], tmp_path, Waiting(), broker=broker.url), cleanup)
+    with closing(sqlite3.connect(tmp_path / "hub/hub.sqlite")) as store:
+        judged = "SELECT label FROM events WHERE n <= (SELECT value FROM meta WHERE key = 'notified')"
+        until(lambda: sorted(store.execute(judged)) == [("chainsaw",), ("gibbon",)])
+        until(lambda: not store.execute("SELECT * FROM notices").fetchall())
+    assert [ring.split()[0] for ring in phone.rings] == ["chainsaw"]
 
 
 def test_a_notice_is_tried_again_and_survives_a_restart(run_hub, stations):
