@@ -10,7 +10,7 @@ from pathlib import Path
 from panthoot_edge.errors import PanthootError
 
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
-_SAMPLES, _SAMPLE_BYTES = 4, 2**14
+_SAMPLES, _SAMPLE_BYTES = 4, 2**12
 
 
 def read_text(path: Path, *, limit_mb: int) -> str:

@@ -4,6 +4,8 @@ Audio is judged a quarter of a second at a time, and counts as listening unless 
 clipped, muffled or very quiet is still sound.
 """
 
+import math
+
 import numpy as np
 
 from panthoot_edge.arrays import Floats
@@ -42,9 +44,10 @@ class Deafness:
         return self.spans
 
     def _judge(self, stretches: Floats) -> None:
-        size, glance = stretches.shape[1], stretches[:, :_GLANCE]
-        moving = (glance != glance[:, :1]).any(axis=(1, 2)) & np.isfinite(glance).all(axis=(1, 2))
-        for index in np.flatnonzero(~moving).tolist():
+        size = stretches.shape[1]
+        for index, glance in enumerate(stretches[:, :_GLANCE, 0].tolist()):
+            if math.isfinite(sum(glance)) and max(glance) > min(glance):
+                continue
             if is_dead(stretches[index]):
                 start_s, end_s = ((self._position + place * size) / self._rate for place in (index, index + 1))
                 joins = self.spans and self.spans[-1][1] == start_s
