@@ -2,11 +2,12 @@
 
 import sqlite3
 import time
-from collections import defaultdict
 from collections.abc import Iterator
-from datetime import date, datetime, timedelta, tzinfo
-from itertools import pairwise
+from datetime import datetime, timedelta, tzinfo
+from itertools import chain, pairwise
 from typing import Any
+
+import numpy as np
 
 from panthoot_edge.station.effort import HOUR_S, QUARTER_S
 from panthoot_hub.store.events import Filter
@@ -24,19 +25,22 @@ def activity(database: sqlite3.Connection, chosen: Filter, zone: tzinfo) -> dict
     since = min(chosen.since.timestamp(), 3e10) if chosen.since and chosen.since.year > 1970 else None
     count = (last - datetime.fromtimestamp(since, zone).date()).days + 1 if since else DEFAULT_DAYS
     days = [last - timedelta(days=back) for back in reversed(range(min(count, MOST_DAYS)))]
-    midnights = [datetime.combine(day, datetime.min.time(), zone).timestamp() for day in days]
+    dates = [*days, last + timedelta(days=1)]
+    midnights = np.array([datetime.combine(day, datetime.min.time(), zone).timestamp() for day in dates])
 
-    by_hour, by_day = [[0.0] * 3 for _ in range(24)], defaultdict[date, list[float]](lambda: [0] * 3)
-    edges = [max(midnights[0], since or 0), *midnights[1:], until] if days else []
-    for start, calls, waiting, listened_s in _sums(database, own, edges):
-        local = datetime.fromtimestamp(start, zone)
-        for sums in (by_hour[local.hour], by_day[local.date()]):
-            sums[0] += calls
-            sums[1] += waiting
-            sums[2] += listened_s
+    edges = [max(midnights[0], since or 0), *midnights[1:-1], until] if days else []
+    starts, *sums = np.fromiter(chain.from_iterable(_sums(database, own, edges)), float).reshape(-1, 4).T
+    day_of = np.searchsorted(midnights, starts, side="right") - 1
+    hour_of = ((starts - midnights[day_of]) // HOUR_S).astype(int)
+    clocks_change = np.diff(midnights)[day_of] != 24 * HOUR_S
+    hour_of[clocks_change] = [datetime.fromtimestamp(start, zone).hour for start in starts[clocks_change]]
+
+    def entries(index_of: Any, count: int) -> Iterator[dict[str, Any]]:
+        return map(_entry, *(np.bincount(index_of, amounts, count).tolist() for amounts in sums))
+
     return {
-        "by_hour": [{"hour": hour} | _entry(*sums) for hour, sums in enumerate(by_hour)],
-        "by_day": [{"date": day.isoformat()} | _entry(*by_day[day]) for day in days],
+        "by_hour": [{"hour": hour} | entry for hour, entry in enumerate(entries(hour_of, 24))],
+        "by_day": [{"date": str(day)} | entry for day, entry in zip(days, entries(day_of, len(days)), strict=True)],
     }
 
 
