@@ -29,7 +29,11 @@ def is_old_news(database: sqlite3.Connection, event: sqlite3.Row) -> bool:
     if event["synced"] and event["at"] > min(get_meta(database, "first_health_since"), _utc(health["time"])):
         return False
     if message["stream"] == health["stream"]:
-        return bool(message["seq"] < (health.get("oldest_waiting_seq") or health["seq"] + 1))
+        if message["seq"] > health["seq"]:
+            return False
+        if message["seq"] < (health.get("oldest_waiting_seq") or math.inf):
+            return True
+    # Beside messages that wait, such as effort that nobody subscribed to, later alerts may have gone.
     sent_until = _utc(health.get("sent_until")) if health["outbox"] else math.inf
     return bool(event["synced"] and event["at"] < sent_until)
 

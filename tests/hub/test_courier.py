@@ -214,7 +214,9 @@ def test_a_notice_that_waits_in_a_store_of_format_1_reaches_every_recipient(camp
         ({"seq": 4}, []),
         ({"seq": 4, "outbox": 2, "oldest_waiting_seq": 3}, [3, 4]),
         ({"seq": 2, "time": ago(hours=7.5)}, [3, 4]),  # kept by the broker from before the link died
+        ({"seq": 4, "outbox": 9, "oldest_waiting_seq": 1, "sent_until": ago(hours=6.5)}, [4]),
         ({"stream": "next"}, []),
+        ({"stream": "next", "outbox": 2, "sent_until": ago(hours=7.5)}, [3, 4]),
         ({"stream": "earlier", "time": ago(hours=11)}, [1, 2, 3, 4]),
         ({"stream": "next", "outbox": 2}, [1, 2, 3, 4]),
     ],

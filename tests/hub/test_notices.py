@@ -80,10 +80,11 @@ def test_a_late_backlog_is_one_digest_behind_the_new_alert(run_hub, stations):
 
 
 def test_a_hub_that_comes_late_fetches_old_news_quietly_but_tells_what_a_dead_link_held_up(
-    run_hub, starter, broker, inbox, cleanup, tmp_path
+    run_hub, starter, broker, subscribe, cleanup, tmp_path
 ):
+    watch = subscribe(broker, topic="panthoot/+/detection")
     station([starter], tmp_path, Script(GIBBON), broker=broker.url, start_time=ago(hours=3)).run()
-    until(lambda: b"offline" in inbox.payloads("status") and inbox.detections("end"))
+    until(lambda: watch.detections("end"))
     dead_link = f"mqtt://127.0.0.1:{free_port()}"
     station([starter], tmp_path, Script(CHAINSAW), broker=dead_link, start_time=ago(seconds=0)).run()
 
