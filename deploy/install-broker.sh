@@ -1,5 +1,5 @@
 #!/bin/sh
-# Install Mosquitto with a fleet's files on Debian or Ubuntu. Run it again after adding or revoking stations.
+# Install Mosquitto with a fleet's files on Debian or Ubuntu. Run it again after each `panthoot provision`.
 #
 #     sudo deploy/install-broker.sh fleet/broker
 set -eu

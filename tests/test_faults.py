@@ -1,5 +1,3 @@
-import pytest
-
 from benchmarks import links
 from benchmarks.faults import storm
 
@@ -10,9 +8,8 @@ def test_no_event_is_lost_or_shown_twice_in_a_short_storm():
     assert (result["lost"], result["twice"]) == (0, 0)
 
 
-@pytest.mark.parametrize("whose", ["station", "hub"])
-def test_on_a_slow_link_alerts_pass_a_clip_and_old_messages_and_all_arrive(whose):
-    result = links.slow_link(whose, rate=30_000, clip_bytes=120_000, past=60, with_model=False, pause_s=0.2)
+def test_on_a_slow_link_alerts_pass_a_clip_and_old_messages_and_all_arrive():
+    result = links.slow_link(rate=30_000, clip_bytes=120_000, past=60, with_model=False, pause_s=0.2)
     assert result["alerts_before_clip"] >= 2
     assert (result["clip_is_whole"], result["reconnections"]) == (True, 0)
 

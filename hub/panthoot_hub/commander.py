@@ -3,7 +3,7 @@
 import secrets
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 
 from paho.mqtt.reasoncodes import ReasonCode
@@ -131,12 +131,16 @@ class Commander:
 @contextmanager
 def commanding(settings: HubSettings) -> Iterator[Commander]:
     key = SigningKey.read(settings.signing_key)
-    try:
-        link = Dialler(settings).open(Identity(f"panthoot-{secrets.token_hex(7)}"))
-    except LinkError as error:
-        raise PanthootError(f"broker {settings.address}: {error}") from None
-    try:
-        with closing(Store(settings.state_dir)) as store:
-            yield Commander(link, store, key)
-    finally:
-        link.hang_up(politely=True)
+    with ExitStack() as stack:
+        try:
+            link = Dialler(settings).open(Identity(f"panthoot-{secrets.token_hex(7)}"))
+            stack.callback(link.hang_up, politely=True)
+            store = stack.enter_context(closing(Store(settings.state_dir)))
+        except LinkError as error:
+            raise PanthootError(f"broker {settings.address}: {error}") from None
+        except OSError as error:
+            raise PanthootError(
+                f"cannot keep commands in {settings.state_dir} ({error.strerror}); "
+                "run this as the hub's user, or give another --state-dir"
+            ) from None
+        yield Commander(link, store, key)

@@ -153,6 +153,8 @@ class Exchange:
                     transfers.forget(database, station, name)
             elif flac := self._add_piece(station, event := name.removesuffix(pieces.SUFFIX), message.payload):
                 self._intake.take([replace(message, topic=topic(station, f"clip/{event}"), payload=flac)])
+                with self._store.writing() as database:
+                    transfers.note_failure(database, station, event, "The clip came, but is damaged or too long.")
             self._bulk_at = time.monotonic()
 
     def _add_piece(self, station: str, event: str, payload: bytes) -> bytes | None:

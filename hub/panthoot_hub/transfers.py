@@ -71,6 +71,12 @@ def note_reply(database: sqlite3.Connection, reply: Reply, now: float) -> None:
         database.execute(f"UPDATE transfers SET sent = 1, moved_at = ? {_OWN}", (now, reply.station, reply.event))
 
 
+def note_failure(database: sqlite3.Connection, station: str, event: str, why: str) -> None:
+    """For the page, unless the clip is there."""
+    query = "UPDATE events SET clip = ? WHERE station = ? AND id = ? AND clip = 'asked'"
+    database.execute(query, (why, station, event))
+
+
 def forget(database: sqlite3.Connection, station: str, event: str) -> None:
     for table in ("transfers", "clip_pieces"):
         database.execute(f"DELETE FROM {table} {_OWN}", (station, event))
@@ -89,8 +95,7 @@ def repairs(database: sqlite3.Connection, now: float) -> Iterator[SendClip]:
             yield request(database, *own, now, row["tries"] + 1)
         else:
             database.execute(f"UPDATE transfers SET sent = 0 {_OWN}", own)
-            query = "UPDATE events SET clip = ? WHERE station = ? AND id = ? AND clip = 'asked'"
-            database.execute(query, (f"Parts of the clip were lost {TRIES + 1} times; ask again for the rest.", *own))
+            note_failure(database, *own, f"Parts of the clip were lost {TRIES + 1} times; ask again for the rest.")
 
 
 def _missing(database: sqlite3.Connection, station: str, event: str) -> list[tuple[int, int]]:

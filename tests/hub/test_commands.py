@@ -295,9 +295,9 @@ def test_commands_are_kept_until_they_are_answered_or_withdrawn(listen, fleet, b
     assert fleet("waiting", "--wait", 0).count("no answer yet") == 4
     assert fleet("waiting", "--withdraw", "typo", "--wait", 0).count("withdrawn") == 2
     daemon = listen()
-    until(lambda: len(inbox.json("reply")) == 2)
+    until(lambda: len({reply["number"] for reply in inbox.json("reply")}) == 2)
     assert in_use(daemon)[1] == 0.6
-    until(lambda: sum(not message.payload for message in inbox.messages if "ridge/command/" in message.topic) == 2)
+    until(lambda: len({own.topic for own in inbox.messages if "ridge/command/" in own.topic and not own.payload}) == 2)
     # Base camp did not hear those answers, so the station gives them again.
     assert fleet("waiting", "--wait", 30).count("the threshold is set") == 2
     assert fleet("waiting") == "no command waits for an answer\n"

@@ -11,7 +11,8 @@ from panthoot_edge.fleet.commands import COMMAND, SigningKey, verified
 from panthoot_edge.report.pieces import Heading, clip_digest
 from panthoot_hub import catching_up, transfers
 from panthoot_hub.store.database import Store
-from tests.support.hub import numbered, publish
+from tests.support.hub import Site, numbered, publish
+from tests.support.network import Relay
 from tests.support.processes import until
 from tests.support.stations import GIBBON, RATE
 
@@ -93,6 +94,25 @@ def test_the_hub_gets_a_clip(hub, broker, subscribe, key, tmp_path, in_pieces):
         station.publish("panthoot/ridge/clip/s-1", flac)
     until(lambda: hub.get(f"events/{n}")["clip"] == "here")
     assert next(tmp_path.rglob(f"clips/{n}.flac")).read_bytes() == flac
+
+
+def test_on_the_hubs_slow_link_an_alert_passes_what_waits_at_the_broker(start, broker, stations, cleanup):
+    cleanup((relay := Relay(broker.port)).close)
+    hub = Site(start("hub", "--broker", relay.url, "--port", 0)).connected()
+    publish(stations, numbered(1))
+    until(hub.events)
+    relay.hold()
+    clip, before = bytes(300_000), relay.bytes
+    for offset in range(0, len(clip), 3000):
+        stations.publish("panthoot/ridge/clip/s-1.part", piece(offset, offset + 3000, clip))
+        stations.publish("panthoot/ridge/again/detection", numbered(1).payload())
+    publish(stations, numbered(2))
+    relay.rate = 10_000
+    relay.release()
+    until(lambda: len(hub.events()) == 2)
+    assert relay.bytes - before < len(clip) / 3
+    relay.rate = None
+    until(lambda: "not the FLAC" in hub.running.err)
 
 
 @given(

@@ -125,11 +125,11 @@ class Sender(Connection):
         left_in_order = False
         try:
             self._keep_sending(session)
-            if left_in_order := not link.closed.is_set():  # a broker publishes the will only for a client that vanishes
-                until = time.monotonic() + 0.5
-                while not link.has_room(for_alert=True) and time.monotonic() < until:
-                    link.receive(0.1, self._hand_on)
+            left_in_order = not link.closed.is_set()
+            if left_in_order and link.has_room(for_alert=True):
                 link.send(Post(topic(self.station, "status"), OFFLINE.encode(), retain=True))
+            elif left_in_order:  # a broker publishes the will only for a client that vanishes
+                link.hang_up()
             link.receive(0.2, self._hand_on)
         finally:
             outbox.settle()
