@@ -3,6 +3,7 @@ import random
 import threading
 import time
 from contextlib import closing
+from pathlib import Path
 
 import onnx
 import pytest
@@ -96,6 +97,15 @@ def test_a_threshold_reaches_a_station_that_was_offline_and_lasts(fleet, listen,
     edited = listen(thresholds={"gibbon": 0.8})
     until(lambda: edited.source.samples)
     assert in_use(edited)[1] == 0.8
+
+
+def test_a_threshold_that_the_first_release_took_for_the_starter_still_holds(listen, starter, tmp_path):
+    sample = (Path(__file__).parents[1] / "formats/orders-1.json").read_text()
+    (tmp_path / "state").mkdir()
+    (tmp_path / "state/orders.json").write_text(sample.replace("9f2c41d0", "cc256611"))
+    daemon = listen()
+    until(lambda: daemon.source.samples)
+    assert in_use(daemon) == (starter.id, 0.6)
 
 
 def test_forged_damaged_misdirected_and_replayed_commands_change_nothing(listen, fleet, key, inbox):

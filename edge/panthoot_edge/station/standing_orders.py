@@ -18,6 +18,8 @@ from panthoot_edge.settings import Record
 log = logging.getLogger(__name__)
 FORMAT = 2
 SUBJECTS, ANSWERS = 2000, 50
+RENAMED_IN_FORMAT_2 = {"cc256611": "6f42d2de"}
+"""The bundled model's id in the first release, and that of the file with the same scores which replaced it."""
 
 
 class Choice(Record):
@@ -72,6 +74,9 @@ class OrderBook:
             fields = json.loads(self._path.read_bytes())
             if fields["format"] > FORMAT:
                 raise PanthootError(f"{self._path} is from a newer Panthoot; upgrade this one")
+            if fields["format"] == 1:
+                for choice in filter(None, map(fields.get, ("configured", "chosen", "fallback"))):
+                    choice["models"] = [RENAMED_IN_FORMAT_2.get(name, name) for name in choice["models"]]
             self.standing = Standing.model_validate(fields | {"format": FORMAT})
         except (FileNotFoundError, NotADirectoryError):
             self.standing = Standing()
