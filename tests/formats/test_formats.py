@@ -1,4 +1,4 @@
-"""What version 1 of each format looked like. These samples never change: every later release must open them whole."""
+"""What each version of each format looked like. These samples never change: every later release must open them whole."""
 
 import json
 import shutil
@@ -22,6 +22,7 @@ from panthoot_hub.store.database import Store
 from panthoot_trainer.models.networks import build_network
 from panthoot_trainer.run import RunFolder
 from tests.support.hub import Office
+from tests.support.messages import DAWN, effort
 
 HERE = Path(__file__).parent
 
@@ -69,6 +70,26 @@ def test_a_hub_store_keeps_its_events_verdicts_and_effort(tmp_path):
         (1, 0.317, 3.158),
         (0, 0.683, 0),
     ]
+
+
+def test_a_journal_of_format_2_keeps_its_streams_and_what_waits_for_the_clock(tmp_path):
+    restored("journal-2.sql", tmp_path / "journal.sqlite")
+    journal = Journal(Storage(tmp_path, "pi"), "boot-2")
+    assert (journal.depth, [top for _, top in journal.counts().earlier], journal.correct_clock(160)) == (2, [1, 2], 1)
+    assert [event["start"][11:16] for event in recorded_events(tmp_path / "journal.sqlite")] == ["05:41", "05:42"]
+
+
+def test_a_hub_store_of_format_2_keeps_its_sums_its_replays_and_what_waits_for_the_clock(tmp_path):
+    restored("hub-2.sql", tmp_path / "hub.sqlite")
+    with closing(Office(tmp_path)) as office:
+        assert office.rows("SELECT id, verdict, replay FROM events ORDER BY n") == [
+            ("s-1", "gibbon", 0),
+            ("s-4", None, 1),
+            ("s-5", None, 0),
+        ]
+        assert (office.total("calls_per_h"), office.stations()[0]["missing_messages"]) == (1, 1)
+        office.take(effort(6, DAWN, period="p", boot="b", clock_offset=160))
+        assert (office.total("calls_per_h"), office.total("listened_h")) == (2, 1)
 
 
 def test_what_a_station_of_the_first_release_sent_from_a_card_put_back_twice_is_all_kept(tmp_path):

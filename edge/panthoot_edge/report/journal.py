@@ -152,7 +152,8 @@ class Journal:
     def counts(self) -> Counts:
         def read(database: sqlite3.Connection) -> Counts:
             stream, top, earlier = _position(database)
-            query = f"SELECT seq FROM {_WAITING} AND stream = ? ORDER BY n LIMIT 1"
+            first_n = "SELECT n FROM messages WHERE stream = ?2 ORDER BY seq LIMIT 1"  # not through an older backlog
+            query = f"SELECT seq FROM {_WAITING} AND n >= ({first_n}) AND stream = ?2 ORDER BY n LIMIT 1"
             oldest = [seq for name in +self._count(database) for (seq,) in database.execute(query, (name, stream))]
             return Counts(stream, top, min(oldest, default=None), get_meta(database, "discarded", 0), earlier)
 
@@ -213,8 +214,5 @@ def _position(database: sqlite3.Connection) -> tuple[str, int, list[tuple[str, i
     stream = get_meta(database, "stream")
     if row := database.execute("SELECT top FROM streams WHERE stream = ?", (stream,)).fetchone():
         return stream, row[0], None
-    return (
-        stream,
-        0,
-        database.execute(f"SELECT stream, top FROM streams ORDER BY n DESC LIMIT {EARLIER}").fetchall() or None,
-    )
+    earlier = database.execute(f"SELECT stream, top FROM streams ORDER BY n DESC LIMIT {EARLIER}").fetchall()
+    return stream, 0, earlier or None

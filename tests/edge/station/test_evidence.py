@@ -1,6 +1,7 @@
 import csv
 import io
 import random
+import shutil
 import subprocess
 import tracemalloc
 from pathlib import Path
@@ -9,8 +10,11 @@ import numpy as np
 import pytest
 import soundfile
 
+from panthoot_edge.report import storage
+from panthoot_edge.report.journal import Journal
 from panthoot_edge.station import daemon
 from panthoot_edge.station.records import recorded_events
+from tests.support.messages import record_event
 from tests.support.processes import until
 from tests.support.stations import CHAINSAW, CHIMPANZEE, FOREST, GIBBON, RATE, SCENE, Script, lasting, station
 
@@ -102,7 +106,8 @@ def test_on_a_full_disk_clips_go_first_then_alerts_go_out_from_memory_and_return
     starter, broker, inbox, small_disk, monkeypatch
 ):
     monkeypatch.setattr(daemon, "CHORES_S", 0)
-    clips = small_disk / "state/clips"
+    clips, checks = small_disk / "state/clips", []
+    monkeypatch.setattr(storage, "set_aside_if_damaged", checks.append)
 
     def said(words):
         return lambda: until(lambda: any(words in problem for h in inbox.json("health") for problem in h["problems"]))
@@ -121,6 +126,15 @@ def test_on_a_full_disk_clips_go_first_then_alerts_go_out_from_memory_and_return
     assert station([starter], small_disk, Script(*steps), broker=broker.url).run() == 0
     until(lambda: len({message["id"] for message in inbox.detections("end")}) == 7)
     assert [event["phase"] for event in recorded_events(small_disk / "state/journal.sqlite")] == ["end"] * 7
+    assert len(checks) == 1  # a card that is only full is not read through again
+
+
+def test_a_read_only_card_gives_what_was_recorded_just_before_its_power_was_cut(small_disk, tmp_path, cli):
+    record_event(journal := Journal(storage.Storage(tmp_path / "running", "pi")))
+    shutil.copytree(tmp_path / "running", small_disk / "state")
+    journal.storage.close()
+    subprocess.run(["mount", "-o", "remount,ro", small_disk], check=True)
+    assert "gibbon" in cli("events", "--state-dir", small_disk / "state").out
 
 
 def test_on_a_read_only_disk_old_and_new_alerts_go_out(listen, starter, stopped_broker, subscribe, small_disk, cli):
