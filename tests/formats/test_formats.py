@@ -1,4 +1,4 @@
-"""What each version of each format looked like. These samples never change: every later release must open them whole."""
+"""A sample of each version of each format. These never change: every later release must open them whole."""
 
 import json
 import shutil
