@@ -10,7 +10,6 @@ import torch
 
 from panthoot_edge.archive.executors import cores
 from panthoot_edge.audio.file import AudioFile
-from panthoot_edge.features.windows import Windows
 from panthoot_trainer.fitting.loop import Fitter
 from panthoot_trainer.fitting.network import load_scorer
 from panthoot_trainer.models.networks import build_network
@@ -30,7 +29,7 @@ def fastest(action, clock, repeats):
 def main(run, recording):
     record = run.read()
     with AudioFile(recording) as audio:
-        windows = torch.from_numpy(np.concatenate(list(Windows(record.front_end, audio.rate).of(audio.blocks()))))[:64]
+        windows = torch.from_numpy(np.concatenate(list(record.front_end.windows(audio.rate).of(audio.blocks()))))[:64]
 
     torch.set_num_threads(1)
     scorer = load_scorer(run, record).to(memory_format=torch.contiguous_format)

@@ -12,7 +12,7 @@ from scipy.special import expit, logit
 from panthoot_edge.detect.card import Rule
 from panthoot_edge.detect.events import events_in
 from panthoot_edge.errors import PanthootError
-from panthoot_edge.features.frontend import STEP_S, WINDOW_S
+from panthoot_edge.features.band import HALF_SECONDS, STEP_S, WINDOW_S
 from panthoot_edge.tables.boxes import Box
 from panthoot_trainer.evaluation.alerts import STUCK_SHARE, Verdicts, alarm_s
 
@@ -75,14 +75,14 @@ def verdicts_on(calls: Sequence[Scores], rule: Rule) -> Verdicts:
     before, verdicts = [0.0] * round(rule.average_s / STEP_S), Verdicts()
     for scores in calls:
         call = Box(rule.average_s, rule.average_s + (len(scores) - 1) * STEP_S + WINDOW_S, "")
-        verdicts.note_call(call, events_in(before + scores, "", rule))
+        verdicts.note_call(call, events_in(before + scores, "", rule, HALF_SECONDS))
     return verdicts
 
 
 def _cost(evidence: Evidence, rule: Rule) -> float:
     verdicts = verdicts_on(evidence.calls, rule)
     delays_s = [delay_s for _, delay_s in verdicts.found if delay_s is not None]
-    false, others_s = events_in(evidence.others, "", rule), len(evidence.others) * STEP_S
+    false, others_s = events_in(evidence.others, "", rule, HALF_SECONDS), len(evidence.others) * STEP_S
     # One endless false event is worse than one short one.
     count = sum(max(1, alarm_s([event]) / 10) for event in false)
     # A few minutes of validation audio hold few of a forest's brief sounds, which only averaging keeps out.
@@ -108,7 +108,7 @@ def rule_for_rate(label: str, rule: Rule, recordings: Sequence[Scores], allowed:
     chosen = None
     for threshold in [*(step for step in ladder if step > lowest), lowest]:
         candidate = rule.model_copy(update={"threshold": threshold})
-        events = [events_in(scores, label, candidate) for scores in recordings]
+        events = [events_in(scores, label, candidate, HALF_SECONDS) for scores in recordings]
         if sum(map(len, events)) > allowed or sum(map(alarm_s, events)) > longest_s:
             break
         chosen = candidate

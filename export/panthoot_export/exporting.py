@@ -13,7 +13,6 @@ from panthoot_edge.audio.file import AudioFile
 from panthoot_edge.detect.card import METADATA_KEY, ModelCard, Precision, Rule
 from panthoot_edge.detect.model import Model
 from panthoot_edge.errors import PanthootError
-from panthoot_edge.features.windows import Windows
 from panthoot_edge.files import replacing
 from panthoot_edge.labels import is_background
 from panthoot_export.settings import ExportSettings
@@ -124,6 +123,6 @@ def _validation_windows(run: RunFolder, record: RunRecord) -> Iterator[Floats]:
     for clip in clips:
         with AudioFile(run.validation / clip.file) as audio:
             blocks = audio.blocks(end_s=clip.lead_s + 30)
-            windows = np.concatenate(list(Windows(record.front_end, audio.rate).of(blocks)))
+            windows = np.concatenate(list(record.front_end.windows(audio.rate).of(blocks)))
         own = windows[min(round(clip.lead_s * 4), len(windows) - 1) :]
         yield rng.permutation(own)[: -(-2 * WINDOWS // len(clips))]

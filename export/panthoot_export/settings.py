@@ -6,6 +6,7 @@ from typing import Annotated, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from panthoot_edge.detect.card import Precision
+from panthoot_edge.features.band import STEP_S
 from panthoot_edge.settings import Record, pairs
 
 ByLabel = Annotated[dict[str, float], BeforeValidator(pairs)]
@@ -31,4 +32,6 @@ class ExportSettings(Record):
             raise ValueError("--false-alerts-per-day needs --site-audio: recordings of the site that hold no targets")
         if self.false_alerts_per_day and self.thresholds:
             raise ValueError("give either --false-alerts-per-day or --threshold")
+        if wrong := [seconds for seconds in self.average_s.values() if seconds % STEP_S]:
+            raise ValueError(f"average_s is {wrong[0]:g}, but must be a multiple of {STEP_S:g}")
         return self

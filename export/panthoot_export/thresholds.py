@@ -11,7 +11,7 @@ from panthoot_edge.detect.card import CALIBRATED_HOURS, ModelCard, Rule
 from panthoot_edge.detect.events import Event, events_in
 from panthoot_edge.detect.model import Model
 from panthoot_edge.errors import PanthootError, nearest
-from panthoot_edge.features.frontend import STEP_S, WINDOW_S
+from panthoot_edge.features.band import HALF_SECONDS, STEP_S, WINDOW_S
 from panthoot_edge.labels import UNSURE, is_background
 from panthoot_edge.progress import progress
 from panthoot_edge.settings import first_problem
@@ -62,7 +62,7 @@ def calibrated_card(
                 label, rule, recordings, settings.false_alerts_per_day * quiet_s / 86400 / len(card.targets)
             )
         for events, own_scores in zip(false, recordings, strict=True):
-            events += events_in(own_scores, label, rule)
+            events += events_in(own_scores, label, rule, HALF_SECONDS)
         figures = verdicts_on(calls, rule).figures()
         rules[label], found[label] = rule, {name: figures[name] for name in ("calls", "found", "median_delay_s")}
 

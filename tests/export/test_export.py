@@ -15,7 +15,7 @@ from panthoot_edge.detect.card import Rule
 from panthoot_edge.detect.events import events_in
 from panthoot_edge.detect.model import STARTER, open_graph
 from panthoot_edge.errors import PanthootError
-from panthoot_edge.features.windows import Windows
+from panthoot_edge.features.band import HALF_SECONDS
 from panthoot_export import convert, thresholds
 from panthoot_export.calibrate import Evidence, choose_rule, rule_for_rate
 from panthoot_trainer.data.discover import describe
@@ -30,7 +30,7 @@ def test_float32_is_within_a_ten_thousandth_of_torch_on_new_audio(trained, cli, 
     run = RunFolder(trained(kind) / "run")
     cli("export", run.path, "--out", "model.onnx", "--precision", "float32")
     model, samples = load_model("model.onnx"), sounds.recording(5, [("hoot", 1, 2), ("whistle", 3, 4)], 321)
-    windows = Windows(model.card.front_end, sounds.RATE).push(samples[:, None])
+    windows = model.card.front_end.windows(sounds.RATE).push(samples[:, None])
     expected = load_scorer(run, run.read())(torch.from_numpy(windows)).detach()
     np.testing.assert_allclose(model.score(windows), expected, atol=1e-4)
 
@@ -90,14 +90,14 @@ def test_a_short_call_is_not_averaged_away_and_a_long_one_averages_out_stray_win
     strays = ([0.02] * 200 + [0.99] * 2) * 20
     assert choose_rule(Evidence([[0.1, 0.95, 0.1]] * 20, [0.02] * 4000), call_s=0.3).average_s == 0.25
     rule = choose_rule(Evidence([[0.9] * 32] * 20, strays), call_s=8)
-    assert events_in(strays, "", rule) == []
-    assert len(events_in([0] * 20 + [0.9] * 32, "", rule)) == 1
+    assert events_in(strays, "", rule, HALF_SECONDS) == []
+    assert len(events_in([0] * 20 + [0.9] * 32, "", rule, HALF_SECONDS)) == 1
 
 
 @pytest.mark.parametrize("call_s", [1, 2, 3, 6])
 def test_a_call_of_half_the_usual_length_is_still_found(call_s):
     rule = choose_rule(Evidence([[0.99] * 4 * call_s] * 2, [0.01] * 40), call_s)
-    assert len(events_in([0] * 20 + [0.99] * 2 * call_s + [0] * 20, "", rule)) == 1
+    assert len(events_in([0] * 20 + [0.99] * 2 * call_s + [0] * 20, "", rule, HALF_SECONDS)) == 1
 
 
 def test_int8_pools_by_convolution_and_gives_the_same_means():
@@ -123,7 +123,7 @@ def test_the_threshold_is_the_lowest_that_keeps_to_the_rate():
 def test_a_rule_that_is_stuck_on_is_not_chosen_for_finding_every_call():
     others = [0.8] * 80
     rule = choose_rule(Evidence([[0.99] * 8] * 20 + [[0.8] * 8] * 20, others), call_s=2)
-    assert events_in(others, "", rule) == []
+    assert events_in(others, "", rule, HALF_SECONDS) == []
 
 
 def test_an_hour_in_false_alarm_does_not_pass_for_one_false_alert():

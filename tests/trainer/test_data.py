@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from panthoot_edge.errors import PanthootError
-from panthoot_edge.features.frontend import FrontEnd
+from panthoot_edge.features.logmel import LogMelFrontEnd
 from panthoot_edge.tables.boxes import Box
 from panthoot_trainer.augment.levels import band_power
 from panthoot_trainer.augment.scenes import SceneMaker
@@ -22,7 +22,7 @@ from panthoot_trainer.data.store import Store
 from panthoot_trainer.settings import TrainSettings
 from tests.support import sounds
 
-FRONT = FrontEnd.for_band(100, 2500, overview_s=4)
+FRONT = LogMelFrontEnd.for_band(100, 2500, overview_s=4)
 
 
 def load(source, **settings):

@@ -9,8 +9,7 @@ import torch
 from torch import nn
 
 from panthoot_edge.detect.clips import ClipRule
-from panthoot_edge.features.frontend import FrontEnd
-from panthoot_edge.features.windows import Windows
+from panthoot_edge.features.logmel import LogMelFrontEnd
 from panthoot_edge.settings import load_settings
 from panthoot_trainer.augment.masks import spec_augment
 from panthoot_trainer.data.crops import Crops
@@ -24,7 +23,7 @@ from panthoot_trainer.settings import TrainSettings
 from tests.support import sounds
 
 CNN = TrainSettings(model="cnn10")
-FRONT = FrontEnd.for_band(100, 2000)
+FRONT = LogMelFrontEnd.for_band(100, 2000)
 
 
 @pytest.fixture
@@ -123,7 +122,7 @@ def test_the_checkpoint_with_the_best_f1_is_kept(monkeypatch, tmp_path, items):
 
     monkeypatch.setattr(loop.Fitter, "train_epoch", train_epoch)
     monkeypatch.setattr(loop.Fitter, "validate", lambda *_: history(next(f1s))[0])
-    settings, rule = TrainSettings(model="cnn10", epochs=3), ClipRule(["background", "hoot"], "softmax", 1)
+    settings, rule = TrainSettings(model="cnn10", epochs=3), ClipRule(["background", "hoot"], "softmax", 1, 0.5)
     crops = Crops(FRONT, settings, Sampler(items), Targets(rule.labels))
     network, epochs = loop.fit_network(settings, crops, [], rule, tmp_path / "checkpoint")
     assert best_epoch(epochs) == 2
@@ -132,7 +131,7 @@ def test_the_checkpoint_with_the_best_f1_is_kept(monkeypatch, tmp_path, items):
 
 def test_a_file_is_validated_on_the_stations_chunks_with_the_last_zero_padded(items):
     chunks = np.concatenate(list(items[-1].chunks()))
-    stations = np.concatenate(list(Windows(FRONT, sounds.RATE, chunks=True).of([sounds.noise(1.2, 3)[:, None]])))
+    stations = np.concatenate(list(FRONT.windows(sounds.RATE, chunks=True).of([sounds.noise(1.2, 3)[:, None]])))
     assert np.array_equal(chunks, stations)
     assert chunks.any(axis=(1, 3)).sum(axis=1).tolist() == [64, 64, 21]
 

@@ -13,7 +13,7 @@ from safetensors.numpy import load_file
 from panthoot_edge import load_model, predict
 from panthoot_edge.cli.main import run
 from panthoot_edge.features.boxes import Extent, Spectrogram
-from panthoot_edge.features.frontend import FrontEnd
+from panthoot_edge.features.logmel import LogMelFrontEnd
 from panthoot_edge.sonotypes.classifier import Classifier
 from panthoot_edge.sonotypes.estimate import estimate_box
 from panthoot_edge.tables.boxes import Box
@@ -28,7 +28,7 @@ from tests.support.processes import until
 from tests.support.stations import CHIMPANZEE, GIBBON, Script, station
 
 pytestmark = pytest.mark.xdist_group("sonotypes")
-FRONT = FrontEnd.for_band(200, 2500)
+FRONT = LogMelFrontEnd.for_band(200, 2500)
 
 
 def example(label="hoot", group="a"):

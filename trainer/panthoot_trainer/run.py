@@ -6,11 +6,14 @@ from pathlib import Path
 
 from pydantic import Field, JsonValue, ValidationError
 
-from panthoot_edge.detect.card import Activation, Kind, SonotypeCard
+from panthoot_edge.detect.card import Activation, SonotypeCard
 from panthoot_edge.errors import PanthootError
-from panthoot_edge.features.frontend import FrontEnd
+from panthoot_edge.features.boxes import BoxFrontEnd
+from panthoot_edge.features.descriptors import DescriptorFrontEnd
+from panthoot_edge.features.logmel import LogMelFrontEnd
 from panthoot_edge.files import replacing
 from panthoot_edge.settings import Record, first_problem
+from panthoot_trainer.settings import Kind
 
 FORMAT = 1
 
@@ -33,7 +36,7 @@ class RunRecord(Record):
     kind: Kind
     labels: tuple[str, ...]
     activation: Activation
-    front_end: FrontEnd
+    front_end: LogMelFrontEnd | DescriptorFrontEnd | BoxFrontEnd = Field(discriminator="kind")
     clip_s: float
     sonotypes: SonotypeCard | None = None
     call_s: dict[str, float]

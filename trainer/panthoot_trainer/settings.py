@@ -7,8 +7,8 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field, model_validator
 
 from panthoot_edge.dates import DateOrder
-from panthoot_edge.detect.card import Activation, Kind
-from panthoot_edge.features.frontend import RATES
+from panthoot_edge.detect.card import Activation
+from panthoot_edge.features.band import RATES
 from panthoot_edge.settings import Record, Words, pairs
 
 
@@ -24,6 +24,7 @@ def _range(value: Any) -> Any:
 
 
 Range = Annotated[tuple[float, float], BeforeValidator(_range)]
+Kind = Literal["tiny", "cnn10", "cnn12", "svm", "sonotype"]
 Share = Annotated[float, Field(ge=0, le=1)]
 
 

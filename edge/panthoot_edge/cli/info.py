@@ -19,4 +19,5 @@ def info(
     if as_json:
         print(loaded.card.model_dump_json(indent=1))
     else:
-        print(f"model {loaded.id}", *summary(loaded.card), sep="\n")
+        embedding = f", with embeddings of {loaded.embedding_size} numbers" * bool(loaded.embedding_size)
+        print(f"model {loaded.id}{embedding}", *summary(loaded.card), sep="\n")

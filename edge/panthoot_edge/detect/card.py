@@ -1,19 +1,20 @@
 """What a model file says about itself."""
 
+import math
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, JsonValue, model_validator
 
 from panthoot_edge.features.boxes import BoxFormat
-from panthoot_edge.features.frontend import STEP_S, FrontEnd
+from panthoot_edge.features.kinds import AnyFrontEnd
 from panthoot_edge.labels import LONGEST, is_background
 from panthoot_edge.settings import Record
 
 METADATA_KEY = "panthoot"
-FORMAT = 1
+FORMAT = 2
+"""The newest that this version reads. Trained models need only format 1, which every station reads."""
 CALIBRATED_HOURS = 24
 
-Kind = Literal["tiny", "cnn10", "cnn12", "svm", "sonotype"]
 Activation = Literal["softmax", "sigmoid"]
 Precision = Literal["int8", "float32"]
 
@@ -21,8 +22,8 @@ Precision = Literal["int8", "float32"]
 class Rule(Record):
     """When one label's scores make an event."""
 
-    average_s: float = Field(default=1, ge=STEP_S, le=600, multiple_of=STEP_S)
-    """Scores come every 0.25 s, and those of this many seconds are averaged."""
+    average_s: float = Field(default=1, gt=0, le=600)
+    """A score comes at every step, and those of this many seconds are averaged."""
     threshold: float = Field(default=0.5, gt=0, le=1)
     """An event starts when the average reaches this."""
     release: float = Field(default=0.5, gt=0, le=1)
@@ -67,15 +68,31 @@ class SonotypeCard(Record):
     """A sound that is less like every training example than this is `unknown`."""
 
 
+class Provenance(Record):
+    """Where an imported model came from."""
+
+    name: str
+    licence: str
+    sha256: str
+    """Of the source file."""
+    url: str = ""
+
+
+def _is_none(value: object) -> bool:
+    return value is None
+
+
 class ModelCard(Record):
     """Stations refuse a field that they do not know. New facts that only inform go into `training` or `validation`."""
 
-    format: int = FORMAT
-    kind: Kind
-    labels: tuple[Annotated[str, Field(min_length=1, max_length=LONGEST)], ...] = Field(min_length=2)
+    format: int = 1
+    kind: str = Field(pattern=r"^[\w.-]{1,40}$")
+    """Such as `tiny` or `birdnet`. It only informs."""
+    labels: tuple[Annotated[str, Field(min_length=1, max_length=LONGEST)], ...]
+    """None at all for a model that gives only an embedding."""
     activation: Activation
     precision: Precision
-    front_end: FrontEnd
+    front_end: AnyFrontEnd
     clip_s: float = Field(gt=0)
     """The length of the usual training clip."""
     rules: dict[str, Rule]
@@ -88,13 +105,24 @@ class ModelCard(Record):
     validation: dict[str, JsonValue] = Field(default_factory=dict)
     seen: dict[str, tuple[str, ...]] = Field(default_factory=dict)
     """Short hashes of the recordings and groups that made this model, so that `evaluate` can notice them."""
+    origin: Provenance | None = Field(default=None, exclude_if=_is_none)
+    batch: int | None = Field(default=None, ge=1, le=256, exclude_if=_is_none)
+    """How many windows are best scored at once."""
 
     @model_validator(mode="after")
     def _has_a_rule_for_each_target(self) -> Self:
         if len(set(self.labels)) < len(self.labels) or set(self.rules) != set(() if self.sonotypes else self.targets):
             raise ValueError("labels must differ, and each but background needs one rule")
-        if not (self.kind == "sonotype") == (self.front_end.kind == "boxes") == bool(self.sonotypes):
+        if len(self.labels) == 1:
+            raise ValueError("a lone label needs 'background' beside it")
+        if (self.front_end.kind == "boxes") != bool(self.sonotypes):
             raise ValueError("a sonotype model, and no other, takes boxes")
+        if not self.sonotypes:
+            window_s, step_s, _ = self.front_end.timing
+            if not window_s / 100 <= step_s <= window_s:
+                raise ValueError("the step must be from a hundredth of the window to all of it")
+            if any(abs(math.remainder(rule.average_s, step_s)) > 1e-6 for rule in self.rules.values()):
+                raise ValueError(f"average_s must be a multiple of the step, {step_s:g} s")
         return self
 
     @property
@@ -104,4 +132,4 @@ class ModelCard(Record):
     @property
     def can_detect(self) -> bool:
         """A softmax model must name something for every window, so it needs a way to say 'nothing'."""
-        return not self.sonotypes and (self.activation == "sigmoid" or self.targets != self.labels)
+        return bool(self.rules) and (self.activation == "sigmoid" or self.targets != self.labels)

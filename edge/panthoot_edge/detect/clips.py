@@ -14,7 +14,6 @@ from panthoot_edge.detect.card import Activation
 from panthoot_edge.detect.model import Model
 from panthoot_edge.errors import PanthootError
 from panthoot_edge.features.boxes import LONGEST_S
-from panthoot_edge.features.frontend import STEP_S, WINDOW_S
 from panthoot_edge.labels import is_background
 from panthoot_edge.sonotypes.classifier import Classifier
 from panthoot_edge.tables.boxes import Box
@@ -33,13 +32,13 @@ class ClipRule:
     labels: Sequence[str]
     activation: Activation
     clip_s: float
-    chunk_s: float = WINDOW_S
+    chunk_s: float
 
     @classmethod
     def of(cls, model: Model) -> "ClipRule":
-        return cls(
-            model.labels, model.card.activation, model.card.clip_s, STEP_S if model.card.kind == "svm" else WINDOW_S
-        )
+        card, front = model.card, model.card.front_end
+        chunk_s = card.clip_s if card.sonotypes else front.chunk_steps * front.timing.step_s
+        return cls(model.labels, card.activation, card.clip_s, chunk_s)
 
     def mean(self, scores: Floats) -> Floats:
         """The mean over the chunks; for a long file, over its best stretch, or one call would drown in the quiet."""

@@ -14,8 +14,6 @@ from panthoot_edge.detect.card import Rule
 from panthoot_edge.detect.events import Event, Tracker
 from panthoot_edge.detect.model import Model
 from panthoot_edge.errors import PanthootError, nearest
-from panthoot_edge.features.frontend import STEP_S
-from panthoot_edge.features.windows import Windows
 
 BRIDGED_GAP_S = 30
 """An event stays open across lost audio up to this long, so that a station which lags does not alert anew."""
@@ -27,6 +25,8 @@ def rules_for(model: Model, thresholds: Mapping[str, float] | None = None) -> di
         raise PanthootError(
             f"{model.name} names sounds but does not find them; give it as --sonotypes beside a detector"
         )
+    if not model.labels:
+        raise PanthootError(f"{model.name} gives only embeddings, and has no labels to detect")
     if not model.card.can_detect:
         raise PanthootError(
             f"{model.name} has no 'background' class, so it would name every sound and alert all day: "
@@ -49,13 +49,21 @@ class Detector:
         self, model: Model, rate: int, channels: int = 1, *, thresholds: Mapping[str, float] | None = None
     ) -> None:
         self.model, self.rate, self.channels = model, rate, channels
-        span_s = model.card.front_end.span_s
+        rules = rules_for(model, thresholds)
+        model.card.front_end.check_source(rate)
+        self._timing = model.card.front_end.timing
         self._trackers = {
-            model.labels.index(label): Tracker(label, rule, span_s)
-            for label, rule in rules_for(model, thresholds).items()
+            column: Tracker(label, rules[label], self._timing)
+            for column, label in enumerate(model.labels)
+            if label in rules
         }
-        self.on_scores: Callable[[dict[str, list[float]], float], None] | None = None
-        """Given each label's scores before averaging, and the start of the first of their windows."""
+        self._kept = max((tracker.length for tracker in self._trackers.values()), default=1)
+        self._recent = np.empty((0, len(model.labels)), np.float32)
+        self._latest_s = 0.0
+        self._open = set[int]()
+        self.set_thresholds(thresholds or {})
+        self.on_scores: Callable[[Floats, float], None] | None = None
+        """Given the scores before averaging, shaped (windows, labels), and the start of the first window."""
         self._samples = self._peak = 0
         self._restart()
 
@@ -67,22 +75,27 @@ class Detector:
     @property
     def scores(self) -> dict[str, float]:
         """Each label's averaged score at this moment."""
-        return {tracker.label: tracker.average for tracker in self._trackers.values()}
+        columns = self._recent.T.tolist()
+        return {own.label: sum(columns[i][-own.length :]) / own.length for i, own in self._trackers.items()}
 
     @property
     def open_events(self) -> list[Event]:
         """As far as they have come."""
-        return [event for tracker in self._trackers.values() if (event := tracker.so_far)]
+        return [event for column in sorted(self._open) if (event := self._trackers[column].so_far)]
 
     def set_thresholds(self, thresholds: Mapping[str, float]) -> None:
         """From the next window on. Open events stay open."""
         rules = rules_for(self.model, thresholds)
-        for tracker in self._trackers.values():
+        self._thresholds = np.full(len(self.model.labels), np.inf, np.float32)
+        for column, tracker in self._trackers.items():
             tracker.rule = rules[tracker.label]
+            self._thresholds[column] = tracker.rule.threshold - 1e-6
 
     def end_events(self) -> list[Event]:
         """End the open events without scoring anything more."""
-        return [self._inside(event) for tracker in self._trackers.values() for event in tracker.finish(self.position_s)]
+        ended = [event for _, tracker in self._stirring(self._recent) for event in tracker.finish(self.position_s)]
+        self._recent, self._open = self._recent[:0], set()
+        return [self._inside(event) for event in ended]
 
     def feed(self, samples: ArrayLike) -> list[Event]:
         """Take floats or signed integers, shaped (samples,) or (samples, channels).
@@ -107,7 +120,7 @@ class Detector:
         return events
 
     def _restart(self) -> None:
-        self._windows = Windows(self.model.card.front_end, self.rate, self.channels)
+        self._windows = self.model.card.front_end.windows(self.rate, self.channels)
         self._origin_s, self._scored = self.position_s, 0
 
     def _flush(self) -> list[Event]:
@@ -120,12 +133,22 @@ class Detector:
     def _follow(self, windows: Floats) -> list[Event]:
         if not len(windows):
             return []
-        columns, first_s = self.model.score(windows).T.tolist(), self._origin_s + self._scored * STEP_S
+        scores, first_s = self.model.score(windows), self._origin_s + self._scored * self._timing.step_s
         if self.on_scores:
-            self.on_scores(dict(zip(self.model.labels, columns, strict=True)), first_s)
-        self._scored += len(windows)
-        changes = [change for i, tracker in self._trackers.items() for change in tracker.follow(columns[i], first_s)]
+            self.on_scores(scores, first_s)
+        recent, changes = np.concatenate([self._recent, scores]), []
+        for column, tracker in self._stirring(recent):
+            changes += tracker.follow(scores[:, column].tolist(), first_s)
+            (self._open.add if tracker.is_open else self._open.discard)(column)
+        self._recent, self._scored = recent[-self._kept :], self._scored + len(windows)
+        self._latest_s = first_s + (len(windows) - 1) * self._timing.step_s
         return [event for _, event in sorted(changes, key=lambda change: change[0])] if changes else []
+
+    def _stirring(self, scores: Floats) -> Iterator[tuple[int, Tracker]]:
+        """No mean reaches a threshold that no score does, so of thousands of labels only a few need following."""
+        for column in sorted(self._open.union((scores >= self._thresholds).nonzero()[1].tolist())):
+            self._trackers[column].catch_up(self._recent[:, column].tolist(), self._latest_s)
+            yield column, self._trackers[column]
 
     def _as_block(self, samples: np.ndarray) -> Floats:
         block = samples[:, None] if samples.ndim == 1 else samples
@@ -164,7 +187,7 @@ def events_of(
     model.card.front_end.check_source(audio.rate, audio.path)
     detector = Detector(model, audio.rate, audio.channels, thresholds=thresholds)
     try:
-        for block in audio.blocks():
+        for block in audio.blocks(model.block_s):
             on_block(block)
             yield from (event for event in detector.feed(block) if event.end_s is not None)
     except PanthootError:

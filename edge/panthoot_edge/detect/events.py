@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from panthoot_edge.detect.card import Rule
-from panthoot_edge.features.frontend import STEP_S, WINDOW_S
+from panthoot_edge.features.frontend import Timing
 
 
 @dataclass(frozen=True)
@@ -25,11 +25,12 @@ class Event:
 class Tracker:
     """Follows one label. It reports each event twice: when it starts, and when it has ended."""
 
-    def __init__(self, label: str, rule: Rule, span_s: float = WINDOW_S) -> None:
+    def __init__(self, label: str, rule: Rule, timing: Timing) -> None:
         self.label, self.rule = label, rule
-        self.average = 0.0
-        self._span_s = span_s
-        self._recent: deque[float] = deque(maxlen=round(rule.average_s / STEP_S))
+        self._window_s, self._step_s, self._span_s = timing
+        self.length = max(1, round(rule.average_s / timing.step_s))
+        """How many scores are averaged."""
+        self._recent: deque[float] = deque(maxlen=self.length)
         self._open: Event | None = None
         self._peak = 0.0
         self._latest_s = 0.0  # the start of the newest window
@@ -37,26 +38,36 @@ class Tracker:
         self._heard_s = 0.0  # the end of the last window that itself held the sound
 
     @property
+    def is_open(self) -> bool:
+        return self._open is not None
+
+    @property
     def so_far(self) -> Event | None:
         """The open event, with the end that it would have if the sound stopped now."""
         return self._open and replace(self._open, end_s=self._heard_s, score=self._peak)
 
+    def catch_up(self, scores: Iterable[float], latest_s: float) -> None:
+        """Take the latest scores, in place of following a stretch in which none reached the threshold."""
+        self._recent.clear()
+        self._recent.extend(scores)
+        self._latest_s = latest_s
+
     def follow(self, scores: Iterable[float], first_s: float) -> list[tuple[float, Event]]:
         """Take the scores of consecutive windows, the first starting at `first_s`. Give each change with its time."""
         changes = []
-        recent, length = self._recent, self._recent.maxlen or 1
+        recent, length = self._recent, self.length
         threshold, floor = self.rule.threshold, self.rule.threshold * self.rule.release
         for index, score in enumerate(scores):
-            self._latest_s = now_s = first_s + index * STEP_S
+            self._latest_s = now_s = first_s + index * self._step_s
             recent.append(score)
-            self.average = average = sum(recent) / length
+            average = sum(recent) / length
             if self._open is None:
                 if average >= threshold:
                     changes.append((now_s, self._start(average)))
             elif average >= floor:
                 self._held_s, self._peak = now_s, max(self._peak, average)
                 if score >= floor:
-                    self._heard_s = now_s + WINDOW_S
+                    self._heard_s = now_s + self._window_s
             elif now_s - self._held_s >= max(self.rule.hold_s, min((self._held_s - self._open.start_s) / 10, 10)):
                 changes.append((now_s, self._end()))
         return changes
@@ -75,10 +86,10 @@ class Tracker:
 
     def _start(self, average: float) -> Event:
         floor = self.rule.threshold * self.rule.release
-        ages_s = [age * STEP_S for age, score in enumerate(reversed(self._recent)) if score >= floor] or [0]
+        ages_s = [age * self._step_s for age, score in enumerate(reversed(self._recent)) if score >= floor] or [0]
         start_s = min(max(self._latest_s - ages_s[-1], self._heard_s), self._latest_s)
         self._peak, self._held_s = average, self._latest_s
-        self._heard_s = max(self._latest_s - ages_s[0], start_s) + WINDOW_S
+        self._heard_s = max(self._latest_s - ages_s[0], start_s) + self._window_s
         self._open = Event(self.label, start_s, None, self._latest_s + self._span_s, average)
         return self._open
 
@@ -88,8 +99,8 @@ class Tracker:
         return event
 
 
-def events_in(scores: Iterable[float], label: str, rule: Rule, span_s: float = WINDOW_S) -> list[Event]:
+def events_in(scores: Iterable[float], label: str, rule: Rule, timing: Timing) -> list[Event]:
     """The finished events in the scores of a whole stream."""
-    tracker = Tracker(label, rule, span_s)
+    tracker = Tracker(label, rule, timing)
     changes = [event for _, event in tracker.follow(scores, 0)] + tracker.finish(float("inf"))
     return [event for event in changes if event.end_s is not None]

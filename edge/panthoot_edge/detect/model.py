@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 import os
 import re
 from collections.abc import Callable, Iterator
@@ -14,14 +15,13 @@ from onnxruntime.capi.onnxruntime_pybind11_state import InvalidArgument, Invalid
 from pydantic import ValidationError
 
 from panthoot_edge.arrays import Floats
-from panthoot_edge.audio.file import AudioFile
+from panthoot_edge.audio.file import BULK_S, AudioFile
 from panthoot_edge.detect.card import FORMAT, METADATA_KEY, ModelCard
 from panthoot_edge.errors import PanthootError
-from panthoot_edge.features.windows import Windows, window_shape
 from panthoot_edge.settings import first_problem
 
 STARTER = Path(__file__).parents[1] / "demo" / "starter.onnx"
-INPUT = "windows"
+INPUT, EMBEDDING = "windows", "embedding"
 LIMIT_MB = 1024
 CARD_LIMIT_MB = 16
 
@@ -40,7 +40,7 @@ class Model:
     def __init__(self, content: bytes, name: str) -> None:
         self.id = hashlib.sha256(content).hexdigest()[:8]
         self.name, self.content = name, content
-        remedy = "make one with `panthoot export`, or give `starter`"
+        remedy = "make one with `panthoot export` or `panthoot import`, or give `starter`"
         try:
             self._session = open_graph(content)
         except (InvalidProtobuf, InvalidArgument) as error:
@@ -54,15 +54,21 @@ class Model:
         if text is None:
             raise PanthootError(f"{name} is an ONNX file but not a Panthoot model; {remedy}")
         self.card = _read_card(text, name)
-        self._outputs = [output.name for output in self._session.get_outputs()][-2 if self.card.sonotypes else -1 :]
-        self._batch = 16 if self.card.kind in ("tiny", "svm") else 2  # the larger networks' batches outgrow the cache
-        shape = self.card.sonotypes.format.shape if self.card.sonotypes else window_shape(self.card.front_end)
+        names = [output.name for output in self._session.get_outputs()]
+        self._outputs = [name for name in names if name != EMBEDDING][-2 if self.card.sonotypes else -1 :]
+        # The larger networks' batches outgrow the cache.
+        self._batch = self.card.batch or (16 if self.card.kind in ("tiny", "svm") else 2)
         misfit = f"{name}: its graph does not fit its own description"
+        shape = self.card.sonotypes.format.shape if self.card.sonotypes else self.card.front_end.shape
+        wanted = [*self._outputs[-1:], *[EMBEDDING] * (EMBEDDING in names)]
         try:
-            trial = self.score(np.zeros((1, *shape), np.float32))
+            trial = self._session.run(wanted, {INPUT: np.zeros((1, *shape), np.float32)})
         except Exception as error:
             raise PanthootError(f"{misfit} ({_reason(error)}); export it again") from None
-        if trial.shape != (1, len(self.labels)) or not np.isfinite(trial).all():
+        self.embedding_size: int = trial[-1].shape[-1] if EMBEDDING in names else 0
+        """0 if it gives none."""
+        sizes = [size for size in (len(self.labels), self.embedding_size) if size]
+        if [np.shape(own) for own in trial] != [(1, size) for size in sizes] or not np.isfinite(trial[0]).all():
             raise PanthootError(f"{misfit}; export it again")
 
     def __reduce__(self) -> tuple[Callable[[bytes, str], "Model"], tuple[bytes, str]]:
@@ -75,32 +81,46 @@ class Model:
 
     def score(self, windows: Floats) -> Floats:
         """Probabilities, shaped (windows, labels)."""
-        if not len(windows):
-            return np.empty((0, len(self.labels)), np.float32)
-        if len(windows) > self._batch:
-            return np.concatenate(
-                [self.score(windows[i : i + self._batch]) for i in range(0, len(windows), self._batch)]
-            )
-        return self.outputs(windows)[-1]
+        if not self.labels:
+            raise PanthootError(f"{self.name} gives only embeddings, and has no labels to score")
+        return self._run(self._outputs[-1], windows, len(self.labels))
+
+    def embed(self, windows: Floats) -> Floats:
+        """Shaped (windows, `embedding_size`)."""
+        if not self.embedding_size:
+            raise PanthootError(f"{self.name} gives no embeddings; `panthoot import` makes models that do")
+        return self._run(EMBEDDING, windows, self.embedding_size)
 
     def outputs(self, windows: Floats) -> list[Floats]:
-        """All that the graph gives for one batch. The probabilities come last."""
+        """A sonotype model's likeness and probabilities, for one batch."""
         outputs: list[Floats] = self._session.run(self._outputs, {INPUT: np.ascontiguousarray(windows)})
         return outputs
+
+    def windows_of(
+        self, audio: AudioFile, *, chunks: bool = False, on_block: Callable[[Floats], None] = lambda _: None
+    ) -> Iterator[Floats]:
+        """Every window of a file, or its consecutive chunks, in batches."""
+        self.card.front_end.check_source(audio.rate, audio.path)
+        windows = self.card.front_end.windows(audio.rate, audio.channels, chunks=chunks)
+        for block in audio.blocks(self.block_s):
+            on_block(block)
+            yield windows.push(block)
+        yield windows.finish()
 
     def score_file(
         self, audio: AudioFile, *, chunks: bool = False, on_block: Callable[[Floats], None] = lambda _: None
     ) -> Floats:
-        """The scores of every window of a file, or of its consecutive chunks."""
-        self.card.front_end.check_source(audio.rate, audio.path)
-        windows = Windows(self.card.front_end, audio.rate, audio.channels, chunks=chunks)
+        return np.concatenate([self.score(own) for own in self.windows_of(audio, chunks=chunks, on_block=on_block)])
 
-        def blocks() -> Iterator[Floats]:
-            for block in audio.blocks():
-                on_block(block)
-                yield block
+    @property
+    def block_s(self) -> float:
+        """How much of a file to read at once, so that a batch is full."""
+        return max(BULK_S, math.ceil(self._batch * self.card.front_end.timing.step_s))
 
-        return np.concatenate([self.score(batch) for batch in windows.of(blocks())])
+    def _run(self, output: str, windows: Floats, size: int) -> Floats:
+        batches = (np.ascontiguousarray(windows[i : i + self._batch]) for i in range(0, len(windows), self._batch))
+        parts: list[Floats] = [self._session.run([output], {INPUT: batch})[0] for batch in batches]
+        return parts[0] if len(parts) == 1 else np.concatenate([np.empty((0, size), np.float32), *parts])
 
 
 @lru_cache(maxsize=2)
@@ -136,8 +156,10 @@ def _read_card(text: str, name: str) -> ModelCard:
             raise PanthootError(f"{name} has model format {fields['format']}, from a newer Panthoot; upgrade this one")
         return ModelCard.model_validate(fields)
     except ValidationError as error:
-        if (problem := error.errors()[0])["type"] == "extra_forbidden":
-            field = ".".join(map(str, problem["loc"]))
+        if (problem := error.errors()[0])["type"] == "union_tag_invalid":
+            raise PanthootError(f"{name} has a kind of front end from a newer Panthoot; upgrade this one") from None
+        if problem["type"] == "extra_forbidden":
+            field = ".".join(str(part) for part in problem["loc"] if part != fields["front_end"]["kind"])
             raise PanthootError(
                 f"{name} has the field {field!r:.80}, from a newer Panthoot; upgrade this one"
             ) from None

@@ -2,14 +2,15 @@
 
 from dataclasses import dataclass
 from functools import cache
-from typing import Literal, NamedTuple, Self
+from typing import Literal, NamedTuple, NoReturn, Self
 
 import numpy as np
 from pydantic import Field
 
 from panthoot_edge.arrays import Floats
+from panthoot_edge.errors import PanthootError
+from panthoot_edge.features.band import BandFrontEnd
 from panthoot_edge.features.filters import hann, mel_edges, mel_filters, tukey
-from panthoot_edge.features.frontend import FrontEnd
 from panthoot_edge.features.spectra import Analysis, Spectra
 from panthoot_edge.settings import Record
 
@@ -18,9 +19,27 @@ CONTEXT_S = 1.0
 LONGEST_S = 60
 """Of a longer box, only this much is looked at."""
 VALUES = 4
+_NO_WINDOWS = "a sonotype model names boxes, and scores no windows"
 MELS = 128
 OUTSIDE = 0.15
 """How bright the rest of the band stays beside a box, so that a badly drawn edge loses nothing for good."""
+
+
+class BoxFrontEnd(BandFrontEnd):
+    """A sonotype model is given boxes, so it has no windows. Its `BoxFormat` says what it takes."""
+
+    kind: Literal["boxes"] = "boxes"
+
+    @property
+    def timing(self) -> NoReturn:
+        raise PanthootError(_NO_WINDOWS)
+
+    @property
+    def shape(self) -> NoReturn:
+        raise PanthootError(_NO_WINDOWS)
+
+    def windows(self, rate: int, channels: int = 1, *, chunks: bool = False) -> NoReturn:
+        raise PanthootError(_NO_WINDOWS)
 
 
 class BoxFormat(Record):
@@ -58,7 +77,7 @@ class View(NamedTuple):
 
 
 @cache
-def _analysis(front: FrontEnd, format: BoxFormat) -> tuple[Analysis, np.ndarray]:
+def _analysis(front: BandFrontEnd, format: BoxFormat) -> tuple[Analysis, np.ndarray]:
     """With the frequency of each row."""
     rate = front.sample_rate
     if format.style == "paper":
@@ -79,11 +98,11 @@ class Spectrogram:
     """Shaped (frames, rows)."""
     times_s: np.ndarray
     rows_hz: np.ndarray
-    front: FrontEnd
+    front: BandFrontEnd
     format: BoxFormat
 
     @classmethod
-    def of(cls, samples: Floats, rate: int, start_s: float, front: FrontEnd, format: BoxFormat) -> Self:
+    def of(cls, samples: Floats, rate: int, start_s: float, front: BandFrontEnd, format: BoxFormat) -> Self:
         analysis, rows_hz = _analysis(front, format)
         spectra = Spectra(analysis, rate, samples.shape[1])
         first, (rest, count) = spectra.push(samples), spectra.finish()

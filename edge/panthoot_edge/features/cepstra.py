@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from panthoot_edge.arrays import Floats
+from panthoot_edge.features.band import BandFrontEnd
 from panthoot_edge.features.filters import OnePole, bark_centres, bark_filters, hann, mel_filters
-from panthoot_edge.features.frontend import FrontEnd
 from panthoot_edge.features.spectra import Analysis, Spectra
 
 MFCCS, PLP_ORDER = 25, 12
@@ -23,7 +23,7 @@ _AUTOCORRELATION = np.fft.irfft(np.eye(BARK_BANDS))[:, : PLP_ORDER + 1].copy()
 
 
 @cache
-def _analysis(front: FrontEnd, mel: bool, bark: bool) -> Analysis:
+def _analysis(front: BandFrontEnd, mel: bool, bark: bool) -> Analysis:
     rate, band = front.sample_rate, (front.low_hz, front.high_hz)
     banks = [mel_filters(MEL_BANDS, *band, rate, front.n_fft)] * mel + [
         bark_filters(BARK_BANDS, *band, rate, front.n_fft)
@@ -37,7 +37,7 @@ def _analysis(front: FrontEnd, mel: bool, bark: bool) -> Analysis:
 class Cepstra:
     """Frames of one stream, shaped (frames, the chosen coefficients)."""
 
-    def __init__(self, front: FrontEnd, rate: int, channels: int, chosen: NDArray[np.int64]) -> None:
+    def __init__(self, front: BandFrontEnd, rate: int, channels: int, chosen: NDArray[np.int64]) -> None:
         self._dct = _DCT[:, chosen[chosen < MFCCS]].astype(np.float32, order="C")
         self._plp = chosen[chosen >= MFCCS] - MFCCS
         self._spectra = Spectra(_analysis(front, bool(self._dct.size), bool(self._plp.size)), rate, channels)

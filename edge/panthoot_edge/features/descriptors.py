@@ -3,13 +3,17 @@
 A feature's number is `(order * 38 + coefficient) * 10 + functional`. Only what the kept ones need is computed.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from typing import Literal, Self
 
 import numpy as np
+from pydantic import model_validator
 
 from panthoot_edge.arrays import Floats
+from panthoot_edge.features.band import HALF_SECONDS, WINDOW_S, BandFrontEnd
 from panthoot_edge.features.cepstra import COEFFICIENTS, MFCCS, STEP, Cepstra
-from panthoot_edge.features.frontend import FrontEnd
+from panthoot_edge.features.frontend import Timing
+from panthoot_edge.features.windows import Windows
 
 LENGTH = 2 * STEP
 ORDERS = ("", "delta_", "delta2_")
@@ -49,10 +53,40 @@ def _delta() -> Floats:
 _DERIVATIVES = np.stack([np.linalg.matrix_power(_delta(), order) for order in range(len(ORDERS))])
 
 
+class DescriptorFrontEnd(BandFrontEnd):
+    kind: Literal["descriptors"] = "descriptors"
+
+    @model_validator(mode="after")
+    def _keeps_some(self) -> Self:
+        if not self.kept or self.sample_rate % 100:
+            raise ValueError("descriptors need a list of those that are kept, and a rate that is whole in 10 ms")
+        return self
+
+    @classmethod
+    def keeping(cls, front: BandFrontEnd, descriptors: Iterable[int]) -> Self:
+        return cls.like(front, overview_s=0, kept=tuple(descriptors))
+
+    @property
+    def timing(self) -> Timing:
+        return HALF_SECONDS._replace(span_s=WINDOW_S + 0.015)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (len(self.kept),)
+
+    @property
+    def chunk_steps(self) -> int:
+        return 1
+
+    def windows(self, rate: int, channels: int = 1, *, chunks: bool = False) -> Windows:
+        descriptors = Descriptors(self)
+        return Windows(descriptors.cepstra(rate, channels), descriptors, LENGTH, STEP)
+
+
 class Descriptors:
     """Consecutive frames of cepstra, from whose windows the features that the front end keeps are taken."""
 
-    def __init__(self, front: FrontEnd) -> None:
+    def __init__(self, front: BandFrontEnd) -> None:
         track, functional = np.divmod(np.array(front.kept), len(FUNCTIONALS))
         tracks, track_index = np.unique(track, return_inverse=True)
         order, coefficient = np.divmod(tracks, COEFFICIENTS)

@@ -1,12 +1,16 @@
 """Windows and filter banks."""
 
 from functools import cache
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from panthoot_edge.arrays import Floats
 
+MelScale = Literal["slaney", "htk", "tensorflow"]
+"""`tensorflow` has the edges of HTK, and slopes that are straight in mels and not in hertz."""
+_HTK_HZ = 700
 # Slaney's mel scale is linear below 1 kHz and logarithmic above.
 _HZ_PER_MEL = 200 / 3
 _KNEE_HZ = 1000
@@ -18,8 +22,10 @@ def hann(length: int) -> Floats:
     return np.hanning(length + 1)[:-1].astype(np.float32)
 
 
-def mel_edges(bands: int, low_hz: float, high_hz: float) -> NDArray[np.float64]:
+def mel_edges(bands: int, low_hz: float, high_hz: float, scale: MelScale = "slaney") -> NDArray[np.float64]:
     """In hertz: band `i` rises from edge `i` to edge `i + 1` and falls to edge `i + 2`."""
+    if scale != "slaney":
+        return np.geomspace(low_hz + _HTK_HZ, high_hz + _HTK_HZ, bands + 2) - _HTK_HZ
     low, high = (
         hz / _HZ_PER_MEL if hz < _KNEE_HZ else _KNEE_MEL + np.log(hz / _KNEE_HZ) / _LOG_PER_MEL
         for hz in (low_hz, high_hz)
@@ -28,11 +34,20 @@ def mel_edges(bands: int, low_hz: float, high_hz: float) -> NDArray[np.float64]:
     return np.where(mels < _KNEE_MEL, mels * _HZ_PER_MEL, _KNEE_HZ * np.exp((mels - _KNEE_MEL) * _LOG_PER_MEL))
 
 
-def mel_filters(bands: int, low_hz: float, high_hz: float, rate: int, n_fft: int) -> Floats:
-    """Triangles of equal area, shaped (bins, bands)."""
-    edges, bins_hz = mel_edges(bands, low_hz, high_hz), np.fft.rfftfreq(n_fft, 1 / rate)
-    triangles = [np.interp(bins_hz, edges[band : band + 3], [0, 1, 0]) for band in range(bands)]
-    filters: Floats = (np.transpose(triangles) * 2 / (edges[2:] - edges[:-2])).astype(np.float32)
+def mel_filters(
+    bands: int,
+    low_hz: float,
+    high_hz: float,
+    rate: int,
+    n_fft: int,
+    scale: MelScale = "slaney",
+    equal_area: bool = True,
+) -> Floats:
+    """Triangles, of equal area or of height 1, shaped (bins, bands)."""
+    edges, bins_hz = mel_edges(bands, low_hz, high_hz, scale), np.fft.rfftfreq(n_fft, 1 / rate)
+    corners, bins = (np.log(hz + _HTK_HZ) if scale == "tensorflow" else hz for hz in (edges, bins_hz))
+    triangles = np.transpose([np.interp(bins, corners[band : band + 3], [0, 1, 0]) for band in range(bands)])
+    filters: Floats = (triangles * 2 / (edges[2:] - edges[:-2]) if equal_area else triangles).astype(np.float32)
     return filters
 
 

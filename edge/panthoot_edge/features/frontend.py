@@ -1,86 +1,62 @@
-"""The settings that turn sound into a model's input. They travel in the model file."""
+"""A front end turns sound into a model's input. Its settings travel in the model file, with its window and step."""
 
-from collections.abc import Iterable
-from typing import Annotated, Literal, Self
+from abc import abstractmethod
+from typing import NamedTuple, Self
 
-import numpy as np
 from pydantic import Field, model_validator
 
 from panthoot_edge.errors import PanthootError
-from panthoot_edge.features.filters import mel_edges
+from panthoot_edge.features.windows import Windows
 from panthoot_edge.settings import Record
 
-WINDOW_S = 0.5
-STEP_S = 0.25
-FRAMES_PER_S = 128
-WINDOW_FRAMES = 64
-STEP_FRAMES = 32
-BANDS = 64
-CHANNELS = 2
-DESCRIPTORS = 1140
-# Multiples of 128 and of 100, so that neither the networks' hop nor the SVM's 10 ms is ever rounded.
-RATES = (3200, 6400, 9600, 12800, 16000, 22400, 25600, 32000, 48000, 64000, 96000, 128000, 192000, 256000, 384000)
-RESAMPLER_PASSBAND = 0.9
+
+class Timing(NamedTuple):
+    window_s: float
+    step_s: float
+    """From the start of one window to that of the next."""
+    span_s: float
+    """The audio that one window rests on, since its last frame may reach past it."""
 
 
 class FrontEnd(Record):
-    kind: Literal["logmel", "descriptors", "boxes"] = "logmel"
-    kept: tuple[Annotated[int, Field(ge=0, lt=DESCRIPTORS)], ...] = ()
-    """The numbers of the descriptors that an SVM takes."""
-    sample_rate: int = Field(ge=RATES[0], le=RATES[-1])
-    n_fft: int = Field(ge=32, le=2**15)
+    """`features/kinds.py` lists every kind."""
+
+    sample_rate: int = Field(ge=100, le=768_000)
     low_hz: float = Field(ge=0)
     high_hz: float
-    floor_db: float = Field(default=-120, ge=-300, le=0)
-    adapt_s: float = Field(default=1.5, gt=0)
-    """The time constant of each band's running mean."""
-    unit_db: float = Field(default=10, gt=0)
-    """The level difference that a network sees as 1."""
-    limit_db: float = Field(default=50, gt=0)
-    """Larger differences are clipped, so that digital silence does not use up an int8 network's range."""
-
-    overview_s: Literal[0, 1, 2, 4, 8, 16] = 0
-    """If not 0, a window has a third channel: channel 0 over this many seconds up to its end, squeezed into 64 rows."""
 
     @model_validator(mode="after")
     def _holds_its_band(self) -> Self:
         if not self.low_hz < self.high_hz <= self.sample_rate / 2:
             raise ValueError(f"a rate of {self.sample_rate} Hz cannot hold {self.low_hz:g}-{self.high_hz:g} Hz")
-        if self.kind != "boxes" and (self.sample_rate % FRAMES_PER_S or self.n_fft < self.hop):
-            raise ValueError("the hop, a 128th of the sample rate, must be whole and no longer than n_fft")
-        if bool(self.kept) != (self.kind == "descriptors"):
-            raise ValueError("descriptors, and only they, need a list of those that are kept")
         return self
 
-    @classmethod
-    def for_band(cls, low_hz: float, high_hz: float, sample_rate: int | None = None, overview_s: int = 0) -> Self:
-        """The cheapest front end for a band: a low rate, and frames just long enough to fill every mel band."""
-        rate = sample_rate or rate_holding(high_hz / RESAMPLER_PASSBAND)
-        narrowest_hz = float(np.diff(mel_edges(BANDS, low_hz, high_hz)).min())
-        shortest = max(rate * 0.032, min(rate / (1.5 * narrowest_hz), rate * STEP_S))
-        n_fft = min(size << power for size in (2, 3) for power in range(20) if size << power >= shortest)
-        return cls(sample_rate=rate, n_fft=n_fft, low_hz=low_hz, high_hz=high_hz, overview_s=overview_s)
-
-    def keeping(self, descriptors: Iterable[int]) -> Self:
-        """The SVM's front end for the same band."""
-        return self.model_copy(update={"kind": "descriptors", "overview_s": 0, "kept": tuple(descriptors)})
+    @property
+    @abstractmethod
+    def timing(self) -> Timing: ...
 
     @property
-    def hop(self) -> int:
-        return self.sample_rate // FRAMES_PER_S
+    @abstractmethod
+    def shape(self) -> tuple[int, ...]:
+        """Of one window."""
+
+    @abstractmethod
+    def windows(self, rate: int, channels: int = 1, *, chunks: bool = False) -> Windows:
+        """For one stream: a window at every step, or with `chunks` one every `chunk_steps`."""
 
     @property
-    def span_s(self) -> float:
-        """The audio that one window rests on: its last frame reaches a little past the half second."""
-        return WINDOW_S + (0.015 if self.kept else (self.n_fft - self.hop) / self.sample_rate)
+    def chunk_steps(self) -> int:
+        """A file's score is the mean over windows that lie end to end, as nearly as the step allows."""
+        return max(1, int(self.timing.window_s / self.timing.step_s + 1e-9))
+
+    @property
+    def lowest_rate(self) -> float:
+        """Models from elsewhere are run on ordinary audio of any usual rate, but one for bats needs its whole band."""
+        return min(8000, 2 * self.high_hz) if self.high_hz <= 24000 else 2 * self.high_hz
 
     def check_source(self, rate: int, name: object = "the audio") -> None:
-        if rate < 2 * self.high_hz:
+        if rate < self.lowest_rate:
             raise PanthootError(
                 f"{name}: its sample rate of {rate} Hz is too low for a model that listens up to {self.high_hz:g} Hz; "
-                f"record at {2 * self.high_hz:g} Hz or more, or train with a lower --band"
+                f"record at {self.lowest_rate:g} Hz or more, or train with a lower --band"
             )
-
-
-def rate_holding(high_hz: float) -> int:
-    return next((rate for rate in RATES if rate >= 2 * high_hz), RATES[-1])

@@ -4,12 +4,9 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-import soxr
 
 from panthoot_edge.arrays import Floats
-
-# A float file may hold anything. Past this, squares would overflow.
-_LOUDEST = 1e12
+from panthoot_edge.features.resampling import Resampled
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,12 +21,15 @@ class Analysis:
     taper: Floats
     bins: slice
     filters: Floats
+    of_magnitudes: bool
 
     @classmethod
-    def of(cls, *, rate: int, hop: int, step: int, n_fft: int, taper: Floats, filters: Floats) -> Self:
+    def of(
+        cls, *, rate: int, hop: int, step: int, n_fft: int, taper: Floats, filters: Floats, of_magnitudes: bool = False
+    ) -> Self:
         used = np.flatnonzero(filters.any(axis=1))
         bins = slice(used[0], used[-1] + 1) if len(used) else slice(0, 1)
-        return cls(rate, hop, step, n_fft, taper * n_fft, bins, np.ascontiguousarray(filters[bins]))
+        return cls(rate, hop, step, n_fft, taper * n_fft, bins, np.ascontiguousarray(filters[bins]), of_magnitudes)
 
 
 class Spectra:
@@ -40,33 +40,26 @@ class Spectra:
     samples would cancel a call that reaches them in opposite phase.
     """
 
-    def __init__(self, analysis: Analysis, rate: int, channels: int) -> None:
-        self._analysis = analysis
-        self._resampler = soxr.ResampleStream(rate, analysis.rate, channels) if rate != analysis.rate else None
-        self._waiting = np.empty((0, channels), np.float32)
+    def __init__(self, analysis: Analysis, rate: int, channels: int, *, lead: int = 0) -> None:
+        """`lead` samples of silence go before the stream."""
+        self._analysis, self._resampled, self._lead = analysis, Resampled(rate, analysis.rate, channels), lead
+        self._waiting = np.zeros((lead, channels), np.float32)
         self._started = False
 
     def push(self, samples: Floats) -> Floats:
         """Take (samples, channels), and give the steps that are now whole."""
-        self._append(samples, last=False)
+        self._waiting = np.concatenate([self._waiting, self._resampled.push(samples)])
         return self._take()
 
     def finish(self) -> tuple[Floats, int]:
         """The remaining steps, the last one filled up with silence, and how many of their frames are real."""
-        self._append(self._waiting[:0], last=True)
+        self._waiting = np.concatenate([self._waiting, self._resampled.finish()])
         hop, step, length = self._analysis.hop, self._analysis.step, len(self._analysis.taper)
-        at_least = 1 if len(self._waiting) and not self._started else 0
+        at_least = 1 if len(self._waiting) > self._lead and not self._started else 0
         frames = max(at_least, (len(self._waiting) - length) // hop + 1)
         needed = (-(-frames // step) * step - 1) * hop + length
         self._waiting = np.pad(self._waiting, ((0, max(0, needed - len(self._waiting))), (0, 0)))
         return self._take(), frames
-
-    def _append(self, samples: Floats, *, last: bool) -> None:
-        if self._resampler:
-            samples = self._resampler.resample_chunk(samples, last)
-        if not np.vdot(samples, samples) < _LOUDEST**2:
-            samples = np.where(np.abs(samples) < _LOUDEST, samples, np.float32(0))
-        self._waiting = np.concatenate([self._waiting, samples])
 
     def _take(self) -> Floats:
         analysis, waiting = self._analysis, self._waiting
@@ -84,5 +77,6 @@ class Spectra:
         spectrum = np.fft.rfft(tapered, analysis.n_fft, norm="forward")[..., analysis.bins]
         power = np.square(spectrum.real)
         power += np.square(spectrum.imag)
-        energies: Floats = (power[0] if channels == 1 else power.mean(axis=0)) @ analysis.filters
+        power = power[0] if channels == 1 else power.mean(axis=0)
+        energies: Floats = (np.sqrt(power) if analysis.of_magnitudes else power) @ analysis.filters
         return energies

@@ -7,7 +7,8 @@ from panthoot_edge.arrays import Floats
 from panthoot_edge.audio.file import AudioFile
 from panthoot_edge.detect.model import Model, load_model
 from panthoot_edge.errors import PanthootError
-from panthoot_edge.features.boxes import CONTEXT_S, LONGEST_S, BoxFormat, Extent, Spectrogram
+from panthoot_edge.features.band import BandFrontEnd
+from panthoot_edge.features.boxes import CONTEXT_S, LONGEST_S, BoxFormat, BoxFrontEnd, Extent, Spectrogram
 from panthoot_edge.features.frontend import FrontEnd
 from panthoot_edge.sonotypes.estimate import estimate_box
 from panthoot_edge.tables.boxes import Box
@@ -44,7 +45,7 @@ def with_context(start_s: float, end_s: float, longest_s: float = LONGEST_S) -> 
     return max(0, start_s - CONTEXT_S), min(end_s, start_s + longest_s) + CONTEXT_S
 
 
-def spectrogram_around(audio: AudioFile, box: Box, front: FrontEnd, format: BoxFormat) -> Spectrogram:
+def spectrogram_around(audio: AudioFile, box: Box, front: BandFrontEnd, format: BoxFormat) -> Spectrogram:
     front.check_source(audio.rate, audio.path)
     first_s, last_s = with_context(box.start_s, box.end_s)
     return Spectrogram.of(audio.read(first_s, last_s), audio.rate, first_s, front, format)
@@ -52,7 +53,7 @@ def spectrogram_around(audio: AudioFile, box: Box, front: FrontEnd, format: BoxF
 
 class Classifier:
     def __init__(self, model: Model) -> None:
-        if model.card.sonotypes is None:
+        if model.card.sonotypes is None or not isinstance(model.card.front_end, BoxFrontEnd):
             raise PanthootError(f"{model.name} is a detector; this needs a model trained with --model sonotype")
         self.model, self.front, self._card = model, model.card.front_end, model.card.sonotypes
 

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -13,7 +14,6 @@ from panthoot_edge.detect.detector import Detector
 from panthoot_edge.detect.events import Event
 from panthoot_edge.detect.model import Model
 from panthoot_edge.errors import PanthootError
-from panthoot_edge.features.frontend import STEP_S, WINDOW_S
 from panthoot_edge.station.clip_store import ClipStore
 from panthoot_edge.station.clock import Clock, Stamp
 from panthoot_edge.station.effort import Tally
@@ -51,6 +51,11 @@ def check_input(opened: Opened, models: Sequence[Model], channel: int | None) ->
         raise PanthootError(f"{opened.name} has {opened.channels} channels, so there is no channel {channel}")
 
 
+def _lag_s(model: Model) -> float:
+    """How long after a sound its event may be known."""
+    return max(rule.average_s for rule in model.card.rules.values()) + model.card.front_end.timing.window_s + 1
+
+
 class Take:
     def __init__(self, opened: Opened, fixtures: Fixtures, muffling: Muffling) -> None:
         self.opened, self.muffling = opened, muffling
@@ -60,7 +65,7 @@ class Take:
         self._timeline = Timeline(fixtures.clock, start=opened.start or settings.start_time, live=opened.live)
         self._samples = 0
         self._detectors = [self._detector(model) for model in models]
-        lag_s = max(rule.average_s for model in models for rule in model.card.rules.values()) + 1.5
+        lag_s = max(map(_lag_s, models))
         clip_rate = max(CLIP_RATE, *(model.card.front_end.sample_rate for model in models))
         self._evidence = Evidence(fixtures.clips, settings, opened.rate, clip_rate, lag_s, self._name_of)
         classifier = fixtures.lineup.classifier
@@ -164,19 +169,19 @@ class Take:
                     record({})
             self._evidence.note(name, event)
 
-    def _find_private(self, scores: dict[str, list[float]], first_s: float) -> None:
+    def _find_private(self, model: Model, scores: Floats, first_s: float) -> None:
         """One word is too short to be an event, but must not be kept either."""
-        for label in self._fixtures.settings.private_labels:
-            for index, score in enumerate(scores.get(label, ())):
-                if score >= PRIVATE_SCORE:
-                    self._evidence.mark_private(start_s := first_s + index * STEP_S, start_s + WINDOW_S)
+        window_s, step_s, _ = model.card.front_end.timing
+        for label in set(self._fixtures.settings.private_labels).intersection(model.labels):
+            for index in np.flatnonzero(scores[:, model.labels.index(label)] >= PRIVATE_SCORE).tolist():
+                self._evidence.mark_private(start_s := first_s + index * step_s, start_s + window_s)
 
     def _detector(self, model: Model) -> Detector:
         channels = 1 if self._channel else self.opened.channels
         detector = Detector(model, self.opened.rate, channels, thresholds=self._fixtures.lineup.thresholds_of(model))
         detector.skip(self._samples)
         if self._fixtures.settings.private_labels:
-            detector.on_scores = self._find_private
+            detector.on_scores = partial(self._find_private, model)
         return detector
 
     def _hour(self) -> int:

@@ -129,7 +129,7 @@ def test_one_call_in_a_quiet_minute_is_not_taken_for_background(starter, tmp_pat
 
 
 def test_a_files_verdict_follows_the_published_rule():
-    two, three = ClipRule(["background", "x"], "sigmoid", 2), ClipRule(["background", "x", "y"], "softmax", 2)
+    two, three = ClipRule(["background", "x"], "sigmoid", 2, 0.5), ClipRule(["background", "x", "y"], "softmax", 2, 0.5)
     assert two.mean(np.float32([[0, 1]] * 2 + [[1, 0]] * 6)).tolist() == [0.75, 0.25]
     assert two.mean(np.float32([[0, 1]] * 2 + [[1, 0]] * 7)).tolist() == [0.5, 0.5]
     assert [two.choose(np.float32(means)) for means in ([0.9, 0.5], [0.1, 0.49])] == [1, 0]

@@ -7,18 +7,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from panthoot_edge.features import cepstra
-from panthoot_edge.features.descriptors import NAMES, Descriptors
+from panthoot_edge.features.descriptors import NAMES, DescriptorFrontEnd, Descriptors
 from panthoot_edge.features.filters import bark_centres, bark_filters, hann
-from panthoot_edge.features.frontend import FrontEnd
-from panthoot_edge.features.windows import Windows
+from panthoot_edge.features.logmel import LogMelFrontEnd
 from tests.support.sounds import recording
 
-FRONT = FrontEnd.for_band(100, 2500).keeping(range(1140))
+FRONT = DescriptorFrontEnd.keeping(LogMelFrontEnd.for_band(100, 2500), range(1140))
 SAMPLES = recording(2, [("hoot", 0.7, 1.6)], rate=6400)
 
 
 def features(front=FRONT, samples=SAMPLES):
-    return np.concatenate(list(Windows(front, 6400).of([samples[:, None]])))
+    return np.concatenate(list(front.windows(6400).of([samples[:, None]])))
 
 
 def tracks():
@@ -75,11 +74,11 @@ def test_functionals_are_what_their_names_say():
 
 @given(st.lists(st.integers(0, 1139), min_size=1, max_size=50, unique=True))
 def test_kept_features_equal_their_columns_of_the_whole(kept):
-    np.testing.assert_allclose(features(FRONT.keeping(kept)), features()[:, kept], atol=1e-3)
+    np.testing.assert_allclose(features(DescriptorFrontEnd.keeping(FRONT, kept)), features()[:, kept], atol=1e-3)
 
 
 def test_only_what_the_kept_features_need_is_computed(monkeypatch):
-    front = FRONT.keeping([NAMES.index("mfcc2_std"), NAMES.index("delta_mfcc7_max")])
+    front = DescriptorFrontEnd.keeping(FRONT, [NAMES.index("mfcc2_std"), NAMES.index("delta_mfcc7_max")])
     monkeypatch.delattr(cepstra, "lpc_cepstra")
     assert Descriptors(front).coefficients.tolist() == [2, 7]
     assert features(front).shape == (7, 2)

@@ -7,14 +7,14 @@ from hypothesis import strategies as st
 from scipy.signal import lfilter
 from torchlibrosa import LogmelFilterBank, Spectrogram
 
+from panthoot_edge.features.band import RATES
+from panthoot_edge.features.descriptors import DescriptorFrontEnd
 from panthoot_edge.features.filters import mel_filters
-from panthoot_edge.features.frontend import RATES, FrontEnd
-from panthoot_edge.features.logmel import LogMel, analysis_of, decibels
+from panthoot_edge.features.logmel import OVERVIEW_GAIN, LogMel, LogMelFrontEnd, analysis_of, decibels
 from panthoot_edge.features.spectra import Spectra
-from panthoot_edge.features.windows import OVERVIEW_GAIN, Windows
 from tests.support.sounds import RATE, noise, recording
 
-FRONT = FrontEnd.for_band(100, 2500, overview_s=4)
+FRONT = LogMelFrontEnd.for_band(100, 2500, overview_s=4)
 bands = st.tuples(st.integers(0, 4000), st.integers(300, 9000)).map(lambda band: (band[0], sum(band)))
 
 
@@ -30,12 +30,12 @@ def frames_of(samples, rate=RATE):
 
 
 def windows_of(blocks, front=FRONT, rate=RATE, **options):
-    return np.concatenate(list(Windows(front, rate, **options).of(block[:, None] for block in blocks)))
+    return np.concatenate(list(front.windows(rate, **options).of(block[:, None] for block in blocks)))
 
 
 @given(bands, st.integers(0, 1000))
 def test_log_mel_equals_torchlibrosas(band, seed):
-    front = FrontEnd.for_band(*band)
+    front = LogMelFrontEnd.for_band(*band)
     samples = noise(0.7, seed, front.sample_rate) * np.linspace(
         0.1, 10, round(0.7 * front.sample_rate), dtype=np.float32
     )
@@ -65,7 +65,7 @@ def test_mel_filters_equal_torchaudios():
 
 @given(bands)
 def test_a_band_gets_a_whole_hop_and_no_empty_filter(band):
-    front = FrontEnd.for_band(*band)
+    front = LogMelFrontEnd.for_band(*band)
     assert front.hop * 128 == front.sample_rate
     assert front.sample_rate in RATES
     assert analysis_of(front).filters.any(axis=0).all()
@@ -104,7 +104,10 @@ def test_a_bad_sample_does_not_spoil_the_rest_of_the_stream(value):
 
 @given(st.lists(st.integers(0, 5 * RATE)), st.booleans(), st.booleans())
 def test_any_cutting_gives_the_same_windows_to_the_bit(cuts, chunks, svm):
-    front, samples = FRONT.keeping(range(0, 1140, 7)) if svm else FRONT, recording(5, [("hoot", 1, 3)])
+    front, samples = (
+        DescriptorFrontEnd.keeping(FRONT, range(0, 1140, 7)) if svm else FRONT,
+        recording(5, [("hoot", 1, 3)]),
+    )
     pieces = windows_of(np.split(samples, sorted(cuts)), front, chunks=chunks)
     assert np.array_equal(pieces, windows_of([samples], front, chunks=chunks))
 

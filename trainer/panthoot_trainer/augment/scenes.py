@@ -12,7 +12,7 @@ import soxr
 from numpy.typing import NDArray
 
 from panthoot_edge.arrays import Floats
-from panthoot_edge.features.frontend import FRAMES_PER_S, STEP_FRAMES, WINDOW_FRAMES, FrontEnd
+from panthoot_edge.features.band import FRAMES_PER_S, STEP_FRAMES, WINDOW_FRAMES, BandFrontEnd
 from panthoot_edge.labels import is_background
 from panthoot_trainer.augment.levels import band_power, noise_gain
 from panthoot_trainer.augment.noises import coloured, decoy, echoing
@@ -48,7 +48,7 @@ class Scene:
 
 class SceneMaker:
     def __init__(
-        self, front: FrontEnd, settings: TrainSettings, sampler: Sampler, targets: Targets, noises: Sequence[Stored]
+        self, front: BandFrontEnd, settings: TrainSettings, sampler: Sampler, targets: Targets, noises: Sequence[Stored]
     ) -> None:
         self._front, self._settings, self._sampler, self._targets = front, settings, sampler, targets
         backgrounds = [item for item in sampler.items if is_background(item.example.label) and not item.example.also]

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from panthoot_edge.features.frontend import RATES, RESAMPLER_PASSBAND, FrontEnd, rate_holding
+from panthoot_edge.features.band import RATES, RESAMPLER_PASSBAND, rate_holding
+from panthoot_edge.features.logmel import LogMelFrontEnd
 from panthoot_edge.labels import is_background
 from panthoot_trainer.data.examples import Example
 from panthoot_trainer.settings import TrainSettings
@@ -10,11 +11,11 @@ from panthoot_trainer.settings import TrainSettings
 WHOLE_BAND_HZ = (50.0, 16000.0)
 
 
-def choose_front_end(examples: list[Example], settings: TrainSettings) -> FrontEnd:
+def choose_front_end(examples: list[Example], settings: TrainSettings) -> LogMelFrontEnd:
     """The given band, else what the boxes cover, else all that the audio has up to 16 kHz."""
     poorest = min((example.recording for example in examples), key=lambda recording: recording.rate)
     if settings.band:
-        front = FrontEnd.for_band(*settings.band, settings.sample_rate, settings.overview_s)
+        front = LogMelFrontEnd.for_band(*settings.band, settings.sample_rate, settings.overview_s)
         front.check_source(poorest.rate, poorest.path)
         return front
 
@@ -25,7 +26,7 @@ def choose_front_end(examples: list[Example], settings: TrainSettings) -> FrontE
     # Nothing is gained by a rate above the audio's own.
     whole = high_hz in (ceiling_hz, WHOLE_BAND_HZ[1])
     rate = settings.sample_rate or rate_holding(high_hz if whole else min(high_hz / RESAMPLER_PASSBAND, ceiling_hz))
-    return FrontEnd.for_band(low_hz, high_hz, rate, settings.overview_s)
+    return LogMelFrontEnd.for_band(low_hz, high_hz, rate, settings.overview_s)
 
 
 def _band_of_boxes(examples: list[Example]) -> tuple[float, float] | None:

@@ -5,9 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from panthoot_edge.arrays import Floats
-from panthoot_edge.features.frontend import BANDS, FrontEnd
-from panthoot_edge.features.logmel import LogMel
-from panthoot_edge.features.windows import Strip, window_shape
+from panthoot_edge.features.band import BANDS, BandFrontEnd
+from panthoot_edge.features.logmel import LogMel, LogMelStrip
 from panthoot_trainer.augment.scenes import SceneMaker
 from panthoot_trainer.data.sampler import Sampler, Targets
 from panthoot_trainer.data.store import Stored
@@ -23,7 +22,7 @@ P_FLAT = 0.2
 class Crops:
     def __init__(
         self,
-        front: FrontEnd,
+        front: BandFrontEnd,
         settings: TrainSettings,
         sampler: Sampler,
         targets: Targets,
@@ -34,7 +33,7 @@ class Crops:
 
     def pool(self, count: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
         """Windows in random order, and their targets."""
-        windows = np.empty((count, *window_shape(self.front)), np.float32)
+        windows = np.empty((count, *self.front.shape), np.float32)
         targets = np.empty((count, len(self._targets.labels)), np.float32)
         places = rng.permutation(count)
         mixed = round(count * self._settings.mix)
@@ -45,7 +44,7 @@ class Crops:
             scene = self._scenes.make(self._sampler.draw(rng), len(own), rng)
             features = LogMel(self.front, self.front.sample_rate)
             frames = np.concatenate([features.push(scene.samples[:, None]), features.finish()])
-            strip = Strip(self.front, self._shifted(self._recoloured(frames, rng), rng))
+            strip = LogMelStrip(self.front, self._shifted(self._recoloured(frames, rng), rng))
             windows[own], targets[own] = strip.cut(scene.starts.tolist()), scene.targets
 
         for place in places[mixed:].tolist():

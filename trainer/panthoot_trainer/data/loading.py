@@ -12,7 +12,8 @@ from panthoot_edge.arrays import Floats
 from panthoot_edge.audio.file import AudioFile
 from panthoot_edge.audio.finding import find_audio
 from panthoot_edge.detect.model import Model
-from panthoot_edge.errors import PanthootError
+from panthoot_edge.errors import PanthootError, listed
+from panthoot_edge.features.band import STEP_S, WINDOW_S
 from panthoot_edge.labels import BACKGROUND, is_background
 from panthoot_edge.progress import progress
 from panthoot_edge.tables.boxes import Box
@@ -76,7 +77,7 @@ def teacher_columns(teacher: Model, labels: Sequence[str]) -> dict[int, int]:
     columns = {index: known[label.casefold()] for index, label in enumerate(labels) if label.casefold() in known}
     if all(is_background(labels[index]) for index in columns):
         raise PanthootError(
-            f"the teacher knows {', '.join(teacher.labels)}, but the data has {', '.join(labels)}; "
+            f"the teacher knows {listed(teacher.labels) or 'no label'}, but the data has {', '.join(labels)}; "
             "make their names agree with --label-map"
         )
     return columns
@@ -86,6 +87,9 @@ def taught_scores(teacher: Model, item: Stored, labels: Sequence[str]) -> Floats
     """What the teacher makes of a recording every 0.25 s, under the student's labels. NaN where it cannot say."""
     with AudioFile(item.example.recording.path) as audio:
         scores = teacher.score_file(audio)
+    window_s, step_s, _ = teacher.card.front_end.timing
+    middles_s = np.arange(0, (len(scores) - 1) * step_s + window_s - STEP_S, STEP_S) + WINDOW_S / 2
+    scores = scores[np.rint((middles_s - window_s / 2) / step_s).astype(int).clip(0, len(scores) - 1)]
     taught, columns = np.full((len(scores), len(labels)), np.nan, np.float32), teacher_columns(teacher, labels)
     targets = [index for index in columns if not is_background(labels[index])]
     taught[:, targets] = scores[:, [columns[index] for index in targets]]

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from panthoot_edge.arrays import Floats
-from panthoot_edge.features.frontend import STEP_FRAMES, WINDOW_S
+from panthoot_edge.features.band import STEP_FRAMES, WINDOW_S
 from panthoot_edge.labels import UNSURE
 from panthoot_trainer.data.store import Stored
 

@@ -11,9 +11,8 @@ import soxr
 
 from panthoot_edge.arrays import Floats
 from panthoot_edge.audio.file import AudioFile
-from panthoot_edge.features.frontend import BANDS, CHANNELS, FRAMES_PER_S, WINDOW_FRAMES, WINDOW_S, FrontEnd
-from panthoot_edge.features.logmel import LogMel
-from panthoot_edge.features.windows import Strip
+from panthoot_edge.features.band import BANDS, CHANNELS, FRAMES_PER_S, WINDOW_FRAMES, WINDOW_S, BandFrontEnd
+from panthoot_edge.features.logmel import LogMel, LogMelStrip
 from panthoot_edge.files import fingerprint, replacing
 from panthoot_edge.labels import is_background
 from panthoot_trainer.augment.levels import band_power
@@ -31,7 +30,7 @@ class Stored:
 
     example: Example
     stem: Path
-    front: FrontEnd
+    front: BandFrontEnd
     lead_s: float
     samples: int
     frames: int
@@ -54,7 +53,7 @@ class Stored:
         first, size = max(0, starts[0] - self.front.overview_s * FRAMES_PER_S), CHANNELS * BANDS
         count = min(starts[-1] + WINDOW_FRAMES, end or self.frames) - first
         frames = np.fromfile(self.stem.with_suffix(".frames"), np.float32, count * size, offset=4 * first * size)
-        return Strip(self.front, frames.reshape(-1, CHANNELS, BANDS)).cut([start - first for start in starts])
+        return LogMelStrip(self.front, frames.reshape(-1, CHANNELS, BANDS)).cut([start - first for start in starts])
 
     @property
     def starts(self) -> tuple[int, int]:
@@ -82,7 +81,7 @@ def span_with_context(example: Example) -> tuple[float, float | None]:
 
 
 class Store:
-    def __init__(self, folder: Path, front: FrontEnd) -> None:
+    def __init__(self, folder: Path, front: BandFrontEnd) -> None:
         self.folder, self.front = folder, front
         folder.mkdir(parents=True, exist_ok=True)
 

@@ -9,14 +9,15 @@ from scipy.special import gammaincinv
 
 from panthoot_edge.detect.card import FalseAlerts
 from panthoot_edge.detect.events import Event
-from panthoot_edge.features.frontend import WINDOW_S
+from panthoot_edge.features.band import HALF_SECONDS, WINDOW_S
+from panthoot_edge.features.frontend import Timing
 from panthoot_edge.labels import UNSURE, is_background
 from panthoot_edge.tables.boxes import Box
 
 Span = tuple[float, float]
 
 GRACE_S = 2.0
-"""An alert may come this long after the end of its call."""
+"""An alert may come this long after the end of its call, and later by as much as its window is over 0.5 s."""
 STUCK_SHARE = 0.1
 """A detector that is in false alarm for more of the time than this finds calls by being on, and not by hearing them."""
 
@@ -58,13 +59,13 @@ class Verdicts:
                 vars(whole)[name] += value
         return whole
 
-    def note_call(self, call: Box, events: Iterable[Event]) -> None:
-        """It is found if an alert of its label is on at any time from its start to `GRACE_S` after its end.
+    def note_call(self, call: Box, events: Iterable[Event], grace_s: float = GRACE_S) -> None:
+        """It is found if an alert of its label is on at any time from its start to `grace_s` after its end.
 
         It has a delay only if it raised an alert, and none if an earlier one was still on.
         """
         own = [event for event in events if event.label == call.label]
-        delays_s = [event.alert_s - call.start_s for event in own if _is_raised_by(event, call)]
+        delays_s = [event.alert_s - call.start_s for event in own if _is_raised_by(event, call, grace_s)]
         if delays_s or any(event.alert_s < call.start_s < _span(event)[1] for event in own):
             self.found.append((call, min(delays_s, default=None)))
         else:
@@ -92,6 +93,7 @@ def judge(
     duration_s: float,
     *,
     complete: bool,
+    timing: Timing = HALF_SECONDS,
     deaf: Sequence[Span] = (),
     unknown: Collection[str] = (),
 ) -> Verdicts:
@@ -100,6 +102,7 @@ def judge(
     Nor is one of an `unknown` label, which nobody listened for. A station's rate of false alerts is that of all its
     labels, so such a recording adds nothing to it. Where the microphone was `deaf`, no time counts.
     """
+    grace_s = GRACE_S + max(0, timing.window_s - WINDOW_S)
     calls = [box for box in boxes if not is_background(box.label)]
     quiet = [(0, duration_s)] if complete else [(box.start_s, box.end_s) for box in boxes if is_background(box.label)]
     quiet_s = 0 if unknown else covered_s(quiet, but=[*deaf, *((box.start_s, box.end_s) for box in calls)])
@@ -107,9 +110,9 @@ def judge(
     events = [event for event in events if event.label not in unknown]
     for box in calls:
         if box.label != UNSURE:
-            verdicts.note_call(box, events)
+            verdicts.note_call(box, events, grace_s)
     for event in events:
-        heard = {box.label for box in calls if _is_raised_by(event, box)}
+        heard = {box.label for box in calls if _is_raised_by(event, box, grace_s)}
         if event.label in heard:
             continue
         if UNSURE not in heard and (heard or any(start_s <= event.alert_s <= end_s for start_s, end_s in quiet)):
@@ -118,7 +121,7 @@ def judge(
         else:
             verdicts.unmarked.append(event)
     # An event's first window may begin before its call does.
-    excused = [*deaf, *((box.start_s - WINDOW_S, box.end_s + GRACE_S) for box in calls)]
+    excused = [*deaf, *((box.start_s - timing.window_s, box.end_s + grace_s) for box in calls)]
     for label in {*([] if unknown else [None]), *(event.label for event in events)}:
         spans = [_span(event) for event in events if label in (None, event.label)]
         seconds = covered_s(spans, but=excused) - covered_s(spans, but=[*excused, *quiet])
@@ -126,8 +129,8 @@ def judge(
     return verdicts
 
 
-def _is_raised_by(event: Event, call: Box) -> bool:
-    return call.start_s <= event.alert_s <= call.end_s + GRACE_S
+def _is_raised_by(event: Event, call: Box, grace_s: float) -> bool:
+    return call.start_s <= event.alert_s <= call.end_s + grace_s
 
 
 def _span(event: Event) -> Span:

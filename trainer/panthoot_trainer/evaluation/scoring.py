@@ -15,7 +15,7 @@ from panthoot_edge.detect.clips import ClipRule
 from panthoot_edge.detect.events import events_in
 from panthoot_edge.detect.model import Model
 from panthoot_edge.errors import PanthootError
-from panthoot_edge.features.frontend import STEP_S, WINDOW_S
+from panthoot_edge.features.frontend import Timing
 from panthoot_edge.labels import UNSURE, is_background
 from panthoot_edge.progress import progress
 from panthoot_edge.sonotypes.classifier import Classifier
@@ -57,6 +57,7 @@ def in_the_models_terms(model: Model, dataset: Dataset) -> dict[str, str]:
 
 def score_recordings(model: Model, dataset: Dataset, *, complete: bool) -> Iterator[ScoredRecording]:
     names, rule = in_the_models_terms(model, dataset), ClipRule.of(model)
+    rules = model.card.rules if model.card.can_detect else {}
     by_recording = defaultdict[Recording, list[Example]](list, {recording: [] for recording in dataset.annotated})
     for example in dataset.examples:
         by_recording[example.recording].append(example)
@@ -66,25 +67,26 @@ def score_recordings(model: Model, dataset: Dataset, *, complete: bool) -> Itera
             if model.card.sonotypes:
                 yield ScoredRecording(recording, _classified(model, recording, examples, names), Verdicts())
                 continue
+            timing, chunk_steps = model.card.front_end.timing, model.card.front_end.chunk_steps
             scores, deaf = scores_of(model, recording.path)
-            has_own_chunks = any(example.is_clip for example in examples) and rule.chunk_s != STEP_S
+            has_own_chunks = any(example.is_clip for example in examples) and chunk_steps > 1
             chunks = scores_of(model, recording.path, chunks=True)[0] if has_own_chunks else scores
         except PanthootError as error:
             dataset.unreadable.append(str(error))
             continue
         scored = []
         for example in examples:
-            label, windows = names[example.label], _within(scores, example)
+            label, windows = names[example.label], _within(scores, example, timing)
             if is_background(label) and any(not is_background(names[other]) for other in example.also):
                 continue
-            means = rule.mean(chunks if example.is_clip else windows[:: round(rule.chunk_s / STEP_S)])
+            means = rule.mean(chunks if example.is_clip else windows[::chunk_steps])
             scored.append(ScoredExample(example, model.labels.index(label), rule.choose(means), means, windows))
 
-        span_s = model.card.front_end.span_s
         events = [
             replace(event, alert_s=min(event.alert_s, recording.duration_s))
-            for label, own_rule in (model.card.rules.items() if model.card.can_detect else ())
-            for event in events_in(scores[:, model.labels.index(label)].tolist(), label, own_rule, span_s)
+            for label, column in zip(model.labels, scores.T, strict=True)
+            if label in rules and column.max() >= rules[label].threshold - 1e-6
+            for event in events_in(column.tolist(), label, rules[label], timing)
         ]
         boxes = dataset.annotated.get(recording, [example.box for example in examples])
         boxes = [replace(box, label=names[box.label]) for box in boxes]
@@ -92,7 +94,13 @@ def score_recordings(model: Model, dataset: Dataset, *, complete: bool) -> Itera
         has_table = recording in dataset.annotated
         unknown = () if has_table else unknown_in(also, model.card.targets)
         verdicts = judge(
-            events, boxes, recording.duration_s, complete=complete and has_table, deaf=deaf, unknown=unknown
+            events,
+            boxes,
+            recording.duration_s,
+            complete=complete and has_table,
+            timing=timing,
+            deaf=deaf,
+            unknown=unknown,
         )
         yield ScoredRecording(recording, scored, verdicts)
 
@@ -120,8 +128,10 @@ def unknown_in(also: Collection[str], targets: Collection[str]) -> set[str]:
     return set(targets) if UNSURE in also else set(also).intersection(targets)
 
 
-def _within(scores: Floats, example: Example) -> Floats:
-    first, last = ((time_s - WINDOW_S / 2) / STEP_S for time_s in (example.box.start_s, example.box.end_s))
+def _within(scores: Floats, example: Example, timing: Timing) -> Floats:
+    first, last = (
+        (time_s - timing.window_s / 2) / timing.step_s for time_s in (example.box.start_s, example.box.end_s)
+    )
     own = scores[max(0, math.ceil(first)) : max(0, math.floor(last) + 1)]
     nearest = int(np.clip(round((first + last) / 2), 0, len(scores) - 1))
     return own if len(own) else scores[nearest : nearest + 1]

@@ -13,7 +13,7 @@ from torch.nn import functional
 
 from panthoot_edge.detect.clips import ClipRule
 from panthoot_edge.errors import PanthootError
-from panthoot_edge.features.frontend import FrontEnd
+from panthoot_edge.features.band import BandFrontEnd
 from panthoot_edge.progress import progress
 from panthoot_trainer.augment.masks import spec_augment
 from panthoot_trainer.data.crops import Crops
@@ -48,7 +48,7 @@ class Fitter:
     """A network with its optimiser."""
 
     settings: TrainSettings
-    front: FrontEnd
+    front: BandFrontEnd
     labels: int
     history: list[Epoch] = field(default_factory=list)
 

@@ -41,7 +41,7 @@ def train_network(run: RunFolder, record: RunRecord, settings: TrainSettings, pa
     noises = store_all(store, whole_files(settings.noise, BACKGROUND, unreadable), unreadable) if settings.noise else []
 
     crops = Crops(record.front_end, settings, Sampler([*training, *targets.taught], weights), targets, noises)
-    rule = ClipRule(labels, record.activation, record.clip_s)
+    rule = ClipRule(labels, record.activation, record.clip_s, record.front_end.timing.window_s)
     network, history = fit_network(settings, crops, validation, rule, run.checkpoint)
     _favour_rare_labels(network, labels, training, settings.rare_boost)
     write_tensors(run.weights, network.state_dict())

@@ -21,8 +21,8 @@ from sklearn.svm import SVC
 from panthoot_edge.arrays import Floats
 from panthoot_edge.detect.model import INPUT
 from panthoot_edge.errors import PanthootError
-from panthoot_edge.features.frontend import DESCRIPTORS, STEP_FRAMES, FrontEnd
-from panthoot_edge.features.windows import Windows
+from panthoot_edge.features.band import DESCRIPTORS, STEP_FRAMES, BandFrontEnd
+from panthoot_edge.features.descriptors import DescriptorFrontEnd
 from panthoot_edge.progress import progress
 from panthoot_trainer.data.loading import Parts
 from panthoot_trainer.data.sampler import Sampler
@@ -42,7 +42,7 @@ MAX_ITERATIONS = 200_000
 
 def train_svm(run: RunFolder, record: RunRecord, settings: TrainSettings, parts: Parts) -> RunRecord:
     rng, seed = np.random.default_rng(settings.seed), settings.seed
-    everything = record.front_end.keeping(range(DESCRIPTORS))
+    everything = DescriptorFrontEnd.keeping(record.front_end, range(DESCRIPTORS))
     features, items = draw_windows(parts.training, everything, settings.svm_windows, rng)
     classes = np.array([record.labels.index(item.example.label) for item in items])
     folds = group_folds(items, classes, seed)
@@ -69,7 +69,7 @@ def train_svm(run: RunFolder, record: RunRecord, settings: TrainSettings, parts:
         )
         svm = fit_calibrated(features[:, ranking[:count]], classes, folds, best)
 
-    front = record.front_end.keeping(ranking[:count].tolist())
+    front = DescriptorFrontEnd.keeping(record.front_end, ranking[:count].tolist())
     check, _ = draw_windows(parts.validation, front, 512, rng)
     np.savez(run.reference, windows=check, probabilities=svm.predict_proba(check))
     with warnings.catch_warnings(action="ignore", category=FutureWarning):
@@ -80,7 +80,7 @@ def train_svm(run: RunFolder, record: RunRecord, settings: TrainSettings, parts:
 
 
 def draw_windows(
-    items: Sequence[Stored], front: FrontEnd, count: int, rng: np.random.Generator
+    items: Sequence[Stored], front: BandFrontEnd, count: int, rng: np.random.Generator
 ) -> tuple[Floats, list[Stored]]:
     """Up to `count` different windows, with the classes as even as the data allows, and the example of each."""
     sampler = Sampler(items)
@@ -90,7 +90,7 @@ def draw_windows(
         low, high = (frame // STEP_FRAMES for frame in item.starts)
         chosen = rng.choice(np.arange(low, high + 1), min(wanted, high + 1 - low), replace=False)
         done = 0
-        for batch in Windows(front, item.rate).of(block[:, None] for block in item.blocks()):
+        for batch in front.windows(item.rate).of(block[:, None] for block in item.blocks()):
             features.append(batch[chosen[(chosen >= done) & (chosen < done + len(batch))] - done])
             owners += [item] * len(features[-1])
             done += len(batch)

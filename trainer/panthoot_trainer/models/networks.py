@@ -5,9 +5,8 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
-from panthoot_edge.detect.card import Kind
-from panthoot_edge.features.frontend import BANDS, FrontEnd
-from panthoot_edge.features.windows import window_shape
+from panthoot_edge.features.band import BANDS, BandFrontEnd
+from panthoot_trainer.settings import Kind
 
 
 def _convolution(before: int, after: int, size: int = 3, stride: int = 1) -> list[nn.Module]:
@@ -54,9 +53,9 @@ def tiny(channels: int, labels: int, dropout: float) -> Network:
     return Network(body, (bands, 1), nn.Linear(channels * bands, 96), labels, dropout)
 
 
-def build_network(kind: Kind, front: FrontEnd, labels: int, dropout: float) -> Network:
+def build_network(kind: Kind, front: BandFrontEnd, labels: int, dropout: float) -> Network:
     widths = {"cnn10": [64, 128, 256, 512], "cnn12": [64, 128, 256, 512, 1024]}
-    channels = window_shape(front)[0]
+    channels = front.shape[0]
     network = tiny(channels, labels, dropout) if kind == "tiny" else cnn(channels, widths[kind], labels, dropout)
     return network.to(memory_format=torch.channels_last)
 

@@ -10,8 +10,8 @@ from panthoot_edge.arrays import Floats
 from panthoot_edge.audio.excerpt import loudest_channel
 from panthoot_edge.audio.file import AudioFile
 from panthoot_edge.audio.finding import find_audio
-from panthoot_edge.features.boxes import BoxFormat, Spectrogram, View
-from panthoot_edge.features.frontend import FrontEnd
+from panthoot_edge.features.band import BandFrontEnd
+from panthoot_edge.features.boxes import BoxFormat, BoxFrontEnd, Spectrogram, View
 from panthoot_edge.labels import is_background
 from panthoot_edge.sonotypes.classifier import with_context
 from panthoot_edge.sonotypes.estimate import estimate_box
@@ -29,14 +29,13 @@ GEOMETRY = ("crop time", "shift", "widen time", "squeeze", "crop frequency", "wi
 
 
 def box_settings(
-    examples: list[Example], front: FrontEnd, settings: TrainSettings, size: int | None
-) -> tuple[FrontEnd, BoxFormat]:
+    examples: list[Example], front: BandFrontEnd, settings: TrainSettings, size: int | None
+) -> tuple[BoxFrontEnd, BoxFormat]:
     """`size` is the side of the image, for a backbone that takes only one."""
     calls = [example for example in examples if not is_background(example.label)]
     uses_band = 2 * sum(example.box.high_hz is not None for example in calls) > len(calls)
     if settings.recipe == "paper":
-        own = FrontEnd(
-            kind="boxes",
+        own = BoxFrontEnd(
             sample_rate=PAPER_RATE,
             n_fft=256,
             low_hz=front.low_hz,
@@ -55,7 +54,7 @@ def box_settings(
         hop=frame // (8 if frame * 20 > front.sample_rate else 4),
         uses_band=uses_band,
     )
-    return front.model_copy(update={"kind": "boxes"}), format
+    return BoxFrontEnd.like(front), format
 
 
 def view_for(change: str, rng: np.random.Generator) -> View:
@@ -86,7 +85,7 @@ def load_noises(folder: Path | None, rate: int) -> dict[str, list[Floats]]:
 
 
 class Copier:
-    def __init__(self, front: FrontEnd, format: BoxFormat, noises: dict[str, list[Floats]]) -> None:
+    def __init__(self, front: BandFrontEnd, format: BoxFormat, noises: dict[str, list[Floats]]) -> None:
         self.front, self.format, self._noises = front, format, noises
 
     def changes(self, count: int, rng: np.random.Generator) -> list[str]:

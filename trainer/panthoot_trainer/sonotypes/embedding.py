@@ -7,8 +7,8 @@ import numpy as np
 import torch
 
 from panthoot_edge.arrays import Floats
+from panthoot_edge.features.band import BandFrontEnd
 from panthoot_edge.features.boxes import VALUES, BoxFormat
-from panthoot_edge.features.frontend import FrontEnd
 from panthoot_trainer.data.examples import Example
 from panthoot_trainer.fitting.loop import pick_device
 from panthoot_trainer.settings import TrainSettings
@@ -31,7 +31,7 @@ class Embedded:
 @dataclass
 class Embedder:
     backbone: Backbone
-    front: FrontEnd
+    front: BandFrontEnd
     format: BoxFormat
     settings: TrainSettings
     copier: Copier = field(init=False)

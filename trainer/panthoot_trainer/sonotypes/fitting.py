@@ -14,7 +14,7 @@ from torch.nn import functional
 
 from panthoot_edge.detect.card import SonotypeCard
 from panthoot_edge.errors import PanthootError
-from panthoot_edge.features.frontend import FrontEnd
+from panthoot_edge.features.band import BandFrontEnd
 from panthoot_edge.progress import progress
 from panthoot_trainer.data.examples import Example
 from panthoot_trainer.data.loading import require_every_label
@@ -37,7 +37,7 @@ STRANGE_SHARE = 0.02
 CHECKED_WINDOWS = 48
 
 
-def embedder_for(examples: list[Example], front: FrontEnd, settings: TrainSettings) -> Embedder:
+def embedder_for(examples: list[Example], front: BandFrontEnd, settings: TrainSettings) -> Embedder:
     backbone = load_backbone(settings.backbone, flatten=settings.recipe == "paper")
     return Embedder(backbone, *box_settings(examples, front, settings, backbone.spec.fixed_size), settings)
 

@@ -12,8 +12,8 @@ from panthoot_edge.arrays import Floats
 from panthoot_edge.audio.file import AudioFile
 from panthoot_edge.audio.sndfile import for_libsndfile
 from panthoot_edge.errors import PanthootError
-from panthoot_edge.features.frontend import BANDS, STEP_S, FrontEnd
-from panthoot_edge.features.logmel import analysis_of, decibels
+from panthoot_edge.features.band import BANDS, STEP_S, BandFrontEnd
+from panthoot_edge.features.logmel import LogMelFrontEnd, analysis_of, decibels
 from panthoot_edge.features.spectra import Spectra
 from panthoot_edge.files import replacing
 from panthoot_edge.progress import progress
@@ -31,7 +31,7 @@ def condense_all(
     files: Sequence[Path], out: Path, band: tuple[float, float], rise_db: float, margin_s: float
 ) -> list[str]:
     """One condensed file for each recording, and `map.csv`. Gives a line for each file that was left out."""
-    front, left_out, heard_s, kept_s = FrontEnd.for_band(*band), [], 0.0, 0.0
+    front, left_out, heard_s, kept_s = LogMelFrontEnd.for_band(*band), [], 0.0, 0.0
     with (new_folder(out) / "map.csv").open("w", newline="", encoding="utf-8", errors="surrogateescape") as table:
         writer = csv.writer(table)
         writer.writerow(COLUMNS)
@@ -65,7 +65,7 @@ def lively_stretches(
             yield max(0, float(run[0]) - margin_s), min(duration_s, float(run[-1]) + STEP_S + margin_s)
 
 
-def _levels(audio: AudioFile, front: FrontEnd) -> Floats:
+def _levels(audio: AudioFile, front: BandFrontEnd) -> Floats:
     """In decibels, shaped (quarter seconds, parts)."""
     spectra = Spectra(analysis_of(front), audio.rate, audio.channels)
 
