@@ -76,11 +76,8 @@ def select_events(database: sqlite3.Connection, chosen: Filter) -> Iterator[sqli
 def as_json(event: sqlite3.Row) -> dict[str, Any]:
     """The station's latest message about it, and what the hub adds."""
     fields: dict[str, Any] = json.loads(event["message"])
-    return (
-        fields
-        | {name: event[name] for name in ("n", "verdict", "clip")}
-        | ({"imported": True} if event["imported"] else {})
-    )
+    fields["n"], fields["verdict"], fields["clip"] = event["n"], event["verdict"], event["clip"]
+    return fields | {"imported": True} if event["imported"] else fields
 
 
 def update(database: sqlite3.Connection, old: sqlite3.Row, **changes: Any) -> None:
