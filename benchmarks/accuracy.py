@@ -30,7 +30,7 @@ from benchmarks.common import (
 from panthoot_edge import Event, load_model, predict
 from panthoot_edge.tables.annotations import find_annotations
 from panthoot_edge.tables.boxes import Box
-from panthoot_trainer.augment.levels import mixed
+from panthoot_trainer.data.levels import mixed
 from panthoot_trainer.evaluation.alerts import judge
 from tests.support.broker import Inbox, Mosquitto
 from tests.support.processes import DATA, until

@@ -19,8 +19,8 @@ import soxr
 
 from benchmarks.common import print_machine, print_table
 from panthoot_edge import Detector, load_model
-from panthoot_edge.report.journal import Journal
-from panthoot_edge.report.storage import Storage
+from panthoot_edge.journal.journal import Journal
+from panthoot_edge.journal.storage import Storage
 from panthoot_edge.station.machine import hardware_id
 from panthoot_edge.station.records import recorded_events
 from tests.support import stations

@@ -12,8 +12,8 @@ from paho.mqtt.enums import CallbackAPIVersion
 
 from benchmarks.common import print_machine, print_table
 from benchmarks.faults import Rig
-from panthoot_edge.report.link import Received
-from panthoot_hub.intake import Intake
+from panthoot_edge.mqtt.link import Received
+from panthoot_hub.intake.messages import Intake
 from panthoot_hub.store import events
 from panthoot_hub.store.database import Store
 from panthoot_hub.store.detections import add_detection

@@ -15,9 +15,9 @@ import soundfile
 
 from benchmarks.faults import BOUT, RATE, Rig, feed, pcm
 from panthoot_edge.detect.model import STARTER
-from panthoot_edge.fleet.commands import SigningKey
-from panthoot_edge.report.journal import Journal
-from panthoot_edge.report.storage import Storage
+from panthoot_edge.journal.journal import Journal
+from panthoot_edge.journal.storage import Storage
+from panthoot_edge.protocol.commands import SigningKey
 from panthoot_edge.station.machine import hardware_id
 from panthoot_edge.station.records import recorded_events
 from tests.support.hub import Site
@@ -29,7 +29,7 @@ from tests.support.processes import until
 SLOW = 2500
 QUIET = pcm(BOUT[-2 * RATE :])
 SAVING = "\n".join(
-    re.findall("^autosave.*", files("panthoot_edge.fleet").joinpath("mosquitto.conf").read_text(), re.MULTILINE)
+    re.findall("^autosave.*", files("panthoot_hub.provision").joinpath("mosquitto.conf").read_text(), re.MULTILINE)
 )
 """As a provisioned broker does."""
 

@@ -12,7 +12,7 @@ from benchmarks.faults import BOUT, RATE, Rig, feed, pcm
 from panthoot_edge import Detector, load_model
 from panthoot_edge.audio.ring import Block
 from panthoot_edge.audio.source import BLOCK_S, Opened
-from panthoot_edge.fleet.commands import SigningKey
+from panthoot_edge.protocol.commands import SigningKey
 from panthoot_edge.station.records import recorded_effort, recorded_events
 from tests.support import stations
 from tests.support.hub import Site

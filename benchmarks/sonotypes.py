@@ -20,9 +20,9 @@ from benchmarks import accuracy
 from benchmarks.common import panthoot, print_table, require_data
 from panthoot_edge import load_model, scan
 from panthoot_edge.audio.file import AudioFile
+from panthoot_edge.detect.sonotypes.classifier import Classifier, with_context
+from panthoot_edge.detect.sonotypes.estimate import estimate_box
 from panthoot_edge.features.boxes import Spectrogram
-from panthoot_edge.sonotypes.classifier import Classifier, with_context
-from panthoot_edge.sonotypes.estimate import estimate_box
 from panthoot_trainer.data.band import choose_front_end
 from panthoot_trainer.data.discover import load_dataset
 from panthoot_trainer.data.examples import labels_of

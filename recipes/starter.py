@@ -16,13 +16,13 @@ import numpy as np
 import soundfile
 import soxr
 
-from panthoot_edge.arrays import Floats
 from panthoot_edge.audio.file import AudioFile
 from panthoot_edge.audio.finding import find_audio
+from panthoot_edge.common.arrays import Floats
 from panthoot_edge.demo import sounds
 from panthoot_edge.demo.sounds import RATE
 from panthoot_edge.detect.model import STARTER
-from panthoot_trainer.augment import levels
+from panthoot_trainer.data import levels
 
 DATA = Path(os.environ.get("PANTHOOT_DATA", "../shared/data")).resolve()
 BAND = (100, 2800)

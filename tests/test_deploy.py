@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from panthoot_edge.settings import load_settings
-from panthoot_edge.station.lineup import Lineup
+from panthoot_edge.common.settings import load_settings
+from panthoot_edge.station.active_models import Lineup
 from panthoot_edge.station.settings import StationSettings
 from tests.support.processes import program
 

@@ -14,8 +14,8 @@ import pytest
 from panthoot_edge.archive.settings import ScanSettings
 from panthoot_edge.cli.main import commands
 from panthoot_edge.detect.model import STARTER
-from panthoot_edge.report import messages
-from panthoot_edge.report.schema import schema
+from panthoot_edge.protocol import messages
+from panthoot_edge.protocol.schema import schema
 from panthoot_edge.station.settings import StationSettings
 from panthoot_export.settings import ExportSettings
 from panthoot_hub.settings import HubSettings, WebSettings

@@ -9,9 +9,9 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d
 from scipy.special import expit, logit
 
+from panthoot_edge.common.errors import PanthootError
 from panthoot_edge.detect.card import Rule
 from panthoot_edge.detect.events import events_in
-from panthoot_edge.errors import PanthootError
 from panthoot_edge.features.band import HALF_SECONDS, STEP_S, WINDOW_S
 from panthoot_edge.tables.boxes import Box
 from panthoot_trainer.evaluation.alerts import STUCK_SHARE, Verdicts, alarm_s

@@ -4,7 +4,7 @@ from typing import Annotated
 from typer import Argument, Context, Option, Typer
 
 from panthoot_edge.cli.options import Config, Thresholds
-from panthoot_edge.errors import needs_extra
+from panthoot_edge.common.errors import needs_extra
 from panthoot_trainer.cli.options import report_left_out
 
 app = Typer()
@@ -34,8 +34,8 @@ def export(
     config: Config = None,
 ) -> None:
     """Turn a run into a model file: convert it, check it against the trained model, and set its thresholds."""
+    from panthoot_edge.common.settings import load_settings
     from panthoot_edge.detect.summary import summary
-    from panthoot_edge.settings import load_settings
     from panthoot_export.settings import ExportSettings
 
     settings = load_settings(ExportSettings, context.params, config)

@@ -8,13 +8,13 @@ import numpy as np
 import onnx
 from google.protobuf.message import DecodeError
 
-from panthoot_edge.arrays import Floats
 from panthoot_edge.audio.file import AudioFile
+from panthoot_edge.common.arrays import Floats
+from panthoot_edge.common.errors import PanthootError
+from panthoot_edge.common.files import replacing
+from panthoot_edge.common.labels import is_background
 from panthoot_edge.detect.card import METADATA_KEY, ModelCard, Precision, Rule
 from panthoot_edge.detect.model import Model
-from panthoot_edge.errors import PanthootError
-from panthoot_edge.files import replacing
-from panthoot_edge.labels import is_background
 from panthoot_export.settings import ExportSettings
 from panthoot_export.thresholds import calibrated_card
 from panthoot_export.verify import compare

@@ -5,9 +5,9 @@ from typing import Annotated, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from panthoot_edge.common.settings import Record, pairs
 from panthoot_edge.detect.card import Precision
 from panthoot_edge.features.band import STEP_S
-from panthoot_edge.settings import Record, pairs
 
 ByLabel = Annotated[dict[str, float], BeforeValidator(pairs)]
 

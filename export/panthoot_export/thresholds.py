@@ -6,15 +6,15 @@ from pathlib import Path
 
 from pydantic import JsonValue, ValidationError
 
-from panthoot_edge.arrays import Floats
+from panthoot_edge.common.arrays import Floats
+from panthoot_edge.common.errors import PanthootError, nearest
+from panthoot_edge.common.labels import UNSURE, is_background
+from panthoot_edge.common.progress import progress
+from panthoot_edge.common.settings import first_problem
 from panthoot_edge.detect.card import CALIBRATED_HOURS, ModelCard, Rule
 from panthoot_edge.detect.events import Event, events_in
 from panthoot_edge.detect.model import Model
-from panthoot_edge.errors import PanthootError, nearest
 from panthoot_edge.features.band import HALF_SECONDS, STEP_S, WINDOW_S
-from panthoot_edge.labels import UNSURE, is_background
-from panthoot_edge.progress import progress
-from panthoot_edge.settings import first_problem
 from panthoot_export.calibrate import Evidence, choose_rule, rule_for_rate, verdicts_on
 from panthoot_export.settings import ExportSettings
 from panthoot_trainer.data.examples import Recording

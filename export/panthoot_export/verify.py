@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from panthoot_edge.arrays import Floats
+from panthoot_edge.common.arrays import Floats
+from panthoot_edge.common.errors import PanthootError
 from panthoot_edge.detect.card import Precision
-from panthoot_edge.errors import PanthootError
 
 FLOAT32_LARGEST = 1e-4
 SVM_NEARLY_ALL = 5e-3

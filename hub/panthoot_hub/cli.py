@@ -8,7 +8,7 @@ from typing import Annotated
 from typer import Argument, Context, Option, Typer
 
 from panthoot_edge.cli import options
-from panthoot_edge.errors import PanthootError, needs_extra
+from panthoot_edge.common.errors import PanthootError, needs_extra
 
 hub_app, review_app = Typer(), Typer()
 Port = Annotated[int | None, Option(metavar="N", help="The page's port. [default: 8000]")]
@@ -36,7 +36,7 @@ def hub(
     ca_file: options.CaFile = None,
 ) -> None:
     """Store what the fleet reports, show it on a page, and notify people."""
-    from panthoot_edge.settings import load_settings
+    from panthoot_edge.common.settings import load_settings
     from panthoot_hub.settings import HubSettings
 
     settings = load_settings(HubSettings, context.params, config)
@@ -56,9 +56,9 @@ def import_card(
     config: options.Config = None,
 ) -> None:
     """Read the alerts, effort and clips of a card that was carried home into the hub's store."""
-    from panthoot_edge.settings import load_settings
+    from panthoot_edge.common.settings import load_settings
     from panthoot_edge.station.records import journal_in
-    from panthoot_hub.card_import import CardImport
+    from panthoot_hub.intake.card import CardImport
     from panthoot_hub.settings import HubSettings
     from panthoot_hub.store.database import Store
 
@@ -86,9 +86,9 @@ def review(
     host: Host = None,
 ) -> None:
     """Listen to a sample of scan's results, and learn the precision at each threshold."""
-    from panthoot_edge.report.rows import write_rows
-    from panthoot_edge.settings import load_settings
-    from panthoot_hub import sampling
+    from panthoot_edge.common.rows import write_rows
+    from panthoot_edge.common.settings import load_settings
+    from panthoot_hub.review import sampling
     from panthoot_hub.settings import WebSettings
     from panthoot_hub.store.database import Store
 

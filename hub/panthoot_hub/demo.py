@@ -17,10 +17,10 @@ from panthoot_edge.audio.source import BLOCK_S, Item, Opened
 from panthoot_edge.demo.scene import make_scene
 from panthoot_edge.demo.sounds import RATE
 from panthoot_edge.detect.model import load_model
-from panthoot_edge.fleet.commands import SigningKey
-from panthoot_edge.report.messages import Detection, Effort
+from panthoot_edge.protocol.commands import SigningKey
+from panthoot_edge.protocol.messages import Detection, Effort
+from panthoot_edge.station.active_models import Lineup
 from panthoot_edge.station.daemon import Station
-from panthoot_edge.station.lineup import Lineup
 from panthoot_edge.station.settings import StationSettings
 from panthoot_hub.service import running_hub
 from panthoot_hub.settings import HubSettings

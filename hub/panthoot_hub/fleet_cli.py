@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Context, Exit, Option, Typer
 
 from panthoot_edge.cli import options
-from panthoot_edge.errors import PanthootError
-from panthoot_edge.report.text import printable
+from panthoot_edge.common.errors import PanthootError
+from panthoot_edge.common.text import printable
 from panthoot_hub.cli import SigningKeyFile, import_card
 
 if TYPE_CHECKING:
-    from panthoot_edge.fleet.commands import Command
-    from panthoot_hub.commander import Commander, Outcome
+    from panthoot_edge.protocol.commands import Command
+    from panthoot_hub.commands.commander import Commander, Outcome
 
 app = Typer(
     help="Send signed commands to stations. They are kept until they are answered.",
@@ -41,7 +41,7 @@ def threshold(
     state_dir: HubFolder = None,
 ) -> None:
     """Change a label's threshold."""
-    from panthoot_edge.fleet.commands import SetThreshold
+    from panthoot_edge.protocol.commands import SetThreshold
 
     commands = _for_each(stations, lambda station: SetThreshold(station=station, label=label, threshold=value))
     with _commander(context) as commander:
@@ -63,7 +63,7 @@ def model(
     """Install a model. A station checks and tries it first, and goes back to the old one if it fails."""
     from panthoot_edge.detect.detector import rules_for
     from panthoot_edge.detect.model import load_model
-    from panthoot_edge.fleet.commands import InstallModel, digest, pieces_of
+    from panthoot_edge.protocol.commands import InstallModel, digest, pieces_of
 
     rules_for(loaded := load_model(file))
     with _commander(context) as commander:
@@ -85,8 +85,8 @@ def clip(
     state_dir: HubFolder = None,
 ) -> None:
     """Fetch an event's clip. One that comes later goes to the hub."""
-    from panthoot_edge.files import write_durably
-    from panthoot_edge.fleet.commands import SendClip
+    from panthoot_edge.common.files import write_durably
+    from panthoot_edge.protocol.commands import SendClip
 
     if len(_for_each(station, lambda name: SendClip(station=name, event=event))) != 1:
         raise PanthootError("a clip comes from one station; name only that")
@@ -112,7 +112,7 @@ def waiting(
     state_dir: HubFolder = None,
 ) -> None:
     """List the commands that have no answer yet, and give them to the broker again."""
-    from panthoot_edge.settings import words
+    from panthoot_edge.common.settings import words
 
     with _commander(context) as commander:
         for station in words(withdraw) if withdraw else ():
@@ -129,8 +129,8 @@ def waiting(
 @app.command()
 def key(file: Annotated[Path, Argument(metavar="FILE", help="Where the signing key is, or is to be made.")]) -> None:
     """Make a signing key without `provision`, and print the line that stations need in their settings."""
-    from panthoot_edge.files import write_durably
-    from panthoot_edge.fleet.commands import SigningKey
+    from panthoot_edge.common.files import write_durably
+    from panthoot_edge.protocol.commands import SigningKey
 
     if not file.exists():
         write_durably(file, SigningKey().secret.encode(), 0o600)
@@ -143,7 +143,7 @@ app.command("import")(import_card)
 def _for_each(stations: str, make: Callable[[str], "Command"]) -> list["Command"]:
     from pydantic import ValidationError
 
-    from panthoot_edge.settings import first_problem, words
+    from panthoot_edge.common.settings import first_problem, words
 
     try:
         return [make(station) for station in dict.fromkeys(words(stations))]
@@ -152,8 +152,8 @@ def _for_each(stations: str, make: Callable[[str], "Command"]) -> list["Command"
 
 
 def _commander(context: Context) -> AbstractContextManager["Commander"]:
-    from panthoot_edge.settings import load_settings
-    from panthoot_hub.commander import commanding
+    from panthoot_edge.common.settings import load_settings
+    from panthoot_hub.commands.commander import commanding
     from panthoot_hub.settings import HubSettings
 
     config = context.params["config"]

@@ -7,13 +7,13 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 
-from panthoot_edge.errors import PanthootError
-from panthoot_edge.fleet.commands import SigningKey
-from panthoot_edge.logs import Throttle
+from panthoot_edge.common.errors import PanthootError
+from panthoot_edge.common.logs import Throttle
+from panthoot_edge.protocol.commands import SigningKey
 from panthoot_edge.station.machine import sole_use
-from panthoot_hub.courier import Courier
-from panthoot_hub.exchange import Exchange
-from panthoot_hub.notices import Dispatcher, route_key
+from panthoot_hub.intake.exchange import Exchange
+from panthoot_hub.notify.notices import Dispatcher, route_key
+from panthoot_hub.notify.sender import Courier
 from panthoot_hub.places import read_places
 from panthoot_hub.settings import HubSettings
 from panthoot_hub.store.database import Store
@@ -62,7 +62,7 @@ def running_hub(settings: HubSettings) -> Iterator[Hub]:
     with ExitStack() as stack:
         stack.enter_context(sole_use(settings.state_dir, "hub"))
         if "broker" not in settings.model_fields_set:
-            from panthoot_edge.report.embedded import embedded_broker
+            from panthoot_edge.mqtt.embedded import embedded_broker
 
             settings = settings.model_copy(
                 update={"broker": stack.enter_context(embedded_broker(settings.embedded_port))}

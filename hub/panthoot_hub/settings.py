@@ -8,9 +8,9 @@ from typing import Self
 import platformdirs
 from pydantic import Field, SecretStr, model_validator
 
+from panthoot_edge.common.settings import Record, Words
 from panthoot_edge.detect.settings import ZoneName, zone_named
-from panthoot_edge.report.broker import BrokerSettings
-from panthoot_edge.settings import Record, Words
+from panthoot_edge.mqtt.broker import BrokerSettings
 
 
 def is_loopback(host: str) -> bool:

@@ -11,10 +11,10 @@ import torch
 from onnx.numpy_helper import to_array
 
 from panthoot_edge import load_model, scan
+from panthoot_edge.common.errors import PanthootError
 from panthoot_edge.detect.card import Rule
 from panthoot_edge.detect.events import events_in
 from panthoot_edge.detect.model import STARTER, open_graph
-from panthoot_edge.errors import PanthootError
 from panthoot_edge.features.band import HALF_SECONDS
 from panthoot_export import convert, thresholds
 from panthoot_export.calibrate import Evidence, choose_rule, rule_for_rate

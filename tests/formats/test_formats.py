@@ -11,11 +11,11 @@ from pathlib import Path
 import pytest
 
 from panthoot_edge import load_model, scan
-from panthoot_edge.report.journal import Journal
-from panthoot_edge.report.link import Received
-from panthoot_edge.report.storage import Storage
+from panthoot_edge.journal.journal import Journal
+from panthoot_edge.journal.storage import Storage
+from panthoot_edge.mqtt.link import Received
 from panthoot_edge.station.records import recorded_events
-from panthoot_edge.station.standing_orders import OrderBook
+from panthoot_edge.station.remote.command_log import OrderBook
 from panthoot_hub.store import events, summaries
 from panthoot_hub.store.activity import activity
 from panthoot_hub.store.database import Store

@@ -1,6 +1,6 @@
 import pytest
 
-from panthoot_edge.fleet.commands import SigningKey
+from panthoot_edge.protocol.commands import SigningKey
 from tests.support.hub import Office, Site
 
 

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import pytest
 
-from panthoot_edge.database import open_database
-from panthoot_edge.report.journal import Journal
-from panthoot_edge.report.journal_file import MIGRATIONS
-from panthoot_edge.report.messages import topic
-from panthoot_edge.report.storage import Storage
+from panthoot_edge.common.database import open_database
+from panthoot_edge.journal.file import MIGRATIONS
+from panthoot_edge.journal.journal import Journal
+from panthoot_edge.journal.storage import Storage
+from panthoot_edge.protocol.messages import topic
 from panthoot_edge.station.records import recorded_events
 from tests.support.hub import Office, Phone, numbered, publish
 from tests.support.messages import DAWN, effort, record_event

@@ -12,15 +12,16 @@ import soundfile
 from panthoot_edge import Model, load_model
 from panthoot_edge.audio.ring import Block
 from panthoot_edge.audio.source import Opened
+from panthoot_edge.common.errors import PanthootError
 from panthoot_edge.detect.model import STARTER
-from panthoot_edge.errors import PanthootError
-from panthoot_edge.fleet import commands
-from panthoot_edge.fleet.commands import InstallModel, SendAgain, SetThreshold, SigningKey, digest, pieces_of
-from panthoot_edge.report.link import Post
-from panthoot_edge.station import orders, upgrades
-from panthoot_edge.station.take import Take
-from panthoot_hub import transfers
+from panthoot_edge.mqtt.link import Post
+from panthoot_edge.protocol import commands
+from panthoot_edge.protocol.commands import InstallModel, SendAgain, SetThreshold, SigningKey, digest, pieces_of
+from panthoot_edge.station.pipeline import Take
+from panthoot_edge.station.remote import handler as orders
+from panthoot_edge.station.remote import model_changes as upgrades
 from panthoot_hub.settings import HubSettings
+from panthoot_hub.store import transfers
 from panthoot_hub.store.database import Store
 from tests.support.fleet import start_provisioned
 from tests.support.network import Relay

@@ -10,11 +10,11 @@ from pathlib import Path
 import pytest
 from apprise import Apprise
 
-from panthoot_edge.report.link import Received
-from panthoot_hub import courier
-from panthoot_hub.intake import Intake
-from panthoot_hub.notices import Dispatcher, route_key
-from panthoot_hub.recipients import recipients_of
+from panthoot_edge.mqtt.link import Received
+from panthoot_hub.intake.messages import Intake
+from panthoot_hub.notify import sender as courier
+from panthoot_hub.notify.notices import Dispatcher, route_key
+from panthoot_hub.notify.recipients import recipients_of
 from panthoot_hub.settings import HubSettings
 from panthoot_hub.store.database import Store
 from tests.support.hub import numbered

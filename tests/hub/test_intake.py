@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from panthoot_edge.report.link import Received
-from panthoot_hub.intake import Intake
+from panthoot_edge.mqtt.link import Received
+from panthoot_hub.intake.messages import Intake
 from panthoot_hub.service import running_hub
 from panthoot_hub.settings import HubSettings
 from panthoot_hub.store import detections, events, summaries

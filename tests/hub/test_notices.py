@@ -9,7 +9,8 @@ import jinja2
 import pytest
 
 from panthoot_edge.audio.source import Lost, pause
-from panthoot_hub import courier, service
+from panthoot_hub import service
+from panthoot_hub.notify import sender as courier
 from panthoot_hub.settings import HubSettings
 from tests.support.hub import Phone, numbered, publish
 from tests.support.messages import health

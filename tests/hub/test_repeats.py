@@ -7,11 +7,11 @@ from datetime import timedelta
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from panthoot_edge.report.journal import Journal
-from panthoot_edge.report.link import Received
-from panthoot_edge.report.storage import Storage
-from panthoot_edge.station.clock import Stamp
-from panthoot_edge.station.effort import EffortLog, Tally
+from panthoot_edge.journal.journal import Journal
+from panthoot_edge.journal.storage import Storage
+from panthoot_edge.mqtt.link import Received
+from panthoot_edge.station.health.effort import EffortLog, Tally
+from panthoot_edge.station.timing.clock import Stamp
 from panthoot_hub.store.detections import CLIP_GONE
 from tests.support.hub import Office, numbered, publish
 from tests.support.messages import DAWN, MODELS, TOPIC, effort, health, record_event

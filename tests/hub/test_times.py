@@ -10,11 +10,11 @@ from zoneinfo import ZoneInfo
 import pytest
 from playwright.sync_api import expect
 
-from panthoot_edge.report.journal import Journal
-from panthoot_edge.report.link import Received
-from panthoot_edge.report.storage import Storage
-from panthoot_edge.station.clock import Stamp
-from panthoot_edge.station.effort import EffortLog, Tally
+from panthoot_edge.journal.journal import Journal
+from panthoot_edge.journal.storage import Storage
+from panthoot_edge.mqtt.link import Received
+from panthoot_edge.station.health.effort import EffortLog, Tally
+from panthoot_edge.station.timing.clock import Stamp
 from panthoot_hub.store import summaries
 from tests.support.hub import numbered, publish
 from tests.support.messages import DAWN, MODELS, effort, health

@@ -7,9 +7,10 @@ import soundfile
 from hypothesis import given
 from hypothesis import strategies as st
 
-from panthoot_edge.fleet.commands import COMMAND, SigningKey, verified
-from panthoot_edge.report.pieces import Heading, clip_digest
-from panthoot_hub import catching_up, transfers
+from panthoot_edge.protocol.commands import COMMAND, SigningKey, verified
+from panthoot_edge.protocol.pieces import Heading, clip_digest
+from panthoot_hub.intake import catching_up
+from panthoot_hub.store import transfers
 from panthoot_hub.store.database import Store
 from tests.support.hub import Site, numbered, publish
 from tests.support.network import Relay

@@ -9,8 +9,8 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 from types import SimpleNamespace
 from unittest.mock import patch
 
-from panthoot_edge.report.link import Received
-from panthoot_hub import intake
+from panthoot_edge.mqtt.link import Received
+from panthoot_hub.intake.messages import messages as intake
 from panthoot_hub.store import events, summaries
 from panthoot_hub.store.activity import activity
 from panthoot_hub.store.database import Store

@@ -1,6 +1,6 @@
 from datetime import UTC, datetime, timedelta
 
-from panthoot_edge.report.messages import Detection, Effort, Health, ModelInUse
+from panthoot_edge.protocol.messages import Detection, Effort, Health, ModelInUse
 
 TOPIC = "panthoot/ridge/detection"
 DAWN = datetime(2027, 1, 2, 5, 41, tzinfo=UTC)

@@ -6,10 +6,10 @@ import numpy as np
 from panthoot_edge.audio.ring import Block
 from panthoot_edge.audio.source import Opened
 from panthoot_edge.demo.scene import make_scene
-from panthoot_edge.station.clock import Clock
+from panthoot_edge.station.active_models import Lineup
 from panthoot_edge.station.daemon import Station
-from panthoot_edge.station.lineup import Lineup
 from panthoot_edge.station.settings import StationSettings
+from panthoot_edge.station.timing.clock import Clock
 
 RATE = 16000
 SCENE = make_scene()[0]

@@ -8,14 +8,14 @@ import soundfile
 from hypothesis import given
 from hypothesis import strategies as st
 
-from panthoot_edge.errors import PanthootError
+from panthoot_edge.common.errors import PanthootError
 from panthoot_edge.features.logmel import LogMelFrontEnd
 from panthoot_edge.tables.boxes import Box
-from panthoot_trainer.augment.levels import band_power
 from panthoot_trainer.augment.scenes import SceneMaker
 from panthoot_trainer.data.band import choose_front_end
 from panthoot_trainer.data.discover import load_dataset
 from panthoot_trainer.data.examples import Example, Recording, counts_of
+from panthoot_trainer.data.levels import band_power
 from panthoot_trainer.data.sampler import Sampler, Targets
 from panthoot_trainer.data.split import held_out, split_validation
 from panthoot_trainer.data.store import Store

@@ -8,11 +8,11 @@ import pytest
 import torch
 from torch import nn
 
+from panthoot_edge.common.settings import load_settings
 from panthoot_edge.detect.clips import ClipRule
 from panthoot_edge.features.logmel import LogMelFrontEnd
-from panthoot_edge.settings import load_settings
+from panthoot_trainer.augment.crops import Crops
 from panthoot_trainer.augment.masks import spec_augment
-from panthoot_trainer.data.crops import Crops
 from panthoot_trainer.data.discover import load_dataset
 from panthoot_trainer.data.sampler import Sampler, Targets
 from panthoot_trainer.data.store import Store

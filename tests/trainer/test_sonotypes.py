@@ -12,10 +12,10 @@ from safetensors.numpy import load_file
 
 from panthoot_edge import load_model, predict
 from panthoot_edge.cli.main import run
+from panthoot_edge.detect.sonotypes.classifier import Classifier
+from panthoot_edge.detect.sonotypes.estimate import estimate_box
 from panthoot_edge.features.boxes import Extent, Spectrogram
 from panthoot_edge.features.logmel import LogMelFrontEnd
-from panthoot_edge.sonotypes.classifier import Classifier
-from panthoot_edge.sonotypes.estimate import estimate_box
 from panthoot_edge.tables.boxes import Box
 from panthoot_trainer.data.examples import Example, Recording
 from panthoot_trainer.settings import TrainSettings

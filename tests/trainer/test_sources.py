@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from panthoot_edge.errors import PanthootError
+from panthoot_edge.common.errors import PanthootError
 from panthoot_trainer.data.band import choose_front_end
 from panthoot_trainer.data.discover import load_dataset
 from panthoot_trainer.data.split import held_out

@@ -6,13 +6,13 @@ from pathlib import Path
 
 from pydantic import Field, JsonValue, ValidationError
 
+from panthoot_edge.common.errors import PanthootError
+from panthoot_edge.common.files import replacing
+from panthoot_edge.common.settings import Record, first_problem
 from panthoot_edge.detect.card import Activation, SonotypeCard
-from panthoot_edge.errors import PanthootError
 from panthoot_edge.features.boxes import BoxFrontEnd
 from panthoot_edge.features.descriptors import DescriptorFrontEnd
 from panthoot_edge.features.logmel import LogMelFrontEnd
-from panthoot_edge.files import replacing
-from panthoot_edge.settings import Record, first_problem
 from panthoot_trainer.settings import Kind
 
 FORMAT = 1

@@ -6,10 +6,10 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from panthoot_edge.dates import DateOrder
+from panthoot_edge.common.dates import DateOrder
+from panthoot_edge.common.settings import Record, Words, pairs
 from panthoot_edge.detect.card import Activation
 from panthoot_edge.features.band import RATES
-from panthoot_edge.settings import Record, Words, pairs
 
 
 def _range(value: Any) -> Any:

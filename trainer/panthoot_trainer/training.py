@@ -13,9 +13,9 @@ import soundfile
 from pydantic import JsonValue
 
 from panthoot_edge import __version__
+from panthoot_edge.common.errors import PanthootError
+from panthoot_edge.common.labels import LONGEST, is_background
 from panthoot_edge.detect.model import load_model
-from panthoot_edge.errors import PanthootError
-from panthoot_edge.labels import LONGEST, is_background
 from panthoot_trainer.data.band import choose_front_end
 from panthoot_trainer.data.discover import load_dataset
 from panthoot_trainer.data.examples import Dataset, Example, counts_of, labels_of, usual_clip_s

@@ -5,9 +5,9 @@ from datetime import date, datetime, time, timedelta, tzinfo
 from pathlib import Path, PureWindowsPath
 
 from panthoot_edge.audio.metadata import Origin
-from panthoot_edge.dates import DateOrder, read_dates, readings_in, split_clock
+from panthoot_edge.common.dates import DateOrder, read_dates, readings_in, split_clock
+from panthoot_edge.common.errors import PanthootError, listed
 from panthoot_edge.detect.settings import zone_named
-from panthoot_edge.errors import PanthootError, listed
 from panthoot_edge.tables.table import MISSING, Numbers, Row, Table, find_table, table_text, tidy
 from panthoot_edge.tables.times import looks_like_time
 

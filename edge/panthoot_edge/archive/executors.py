@@ -9,7 +9,7 @@ from concurrent.futures import Executor, Future
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
-from panthoot_edge.errors import PanthootError, needs_extra
+from panthoot_edge.common.errors import PanthootError, needs_extra
 
 T = TypeVar("T")
 AHEAD = 8

@@ -7,13 +7,13 @@ from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 from panthoot_edge.audio.file import AudioFile
 from panthoot_edge.audio.listening import Deafness
 from panthoot_edge.audio.metadata import Origin
+from panthoot_edge.common.errors import PanthootError
 from panthoot_edge.detect.clips import Prediction, predict
 from panthoot_edge.detect.detector import events_of, in_order, rules_for
 from panthoot_edge.detect.events import Event
 from panthoot_edge.detect.model import Model
 from panthoot_edge.detect.settings import DetectSettings
-from panthoot_edge.errors import PanthootError
-from panthoot_edge.sonotypes.classifier import EVENT_S, Classifier, with_context
+from panthoot_edge.detect.sonotypes.classifier import EVENT_S, Classifier, with_context
 
 T = TypeVar("T", covariant=True)
 

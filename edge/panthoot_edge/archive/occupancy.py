@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from panthoot_edge.archive.deployments import Deployments
+from panthoot_edge.archive.occupancy_table import Occupancy
 from panthoot_edge.archive.placing import Placed
 from panthoot_edge.archive.pool import Failures
 from panthoot_edge.archive.sites import choose_sites
-from panthoot_edge.errors import listed
-from panthoot_edge.labels import is_background
-from panthoot_edge.report.occupancy import Occupancy
-from panthoot_edge.report.text import lasting
+from panthoot_edge.common.errors import listed
+from panthoot_edge.common.labels import is_background
+from panthoot_edge.common.text import lasting
 from panthoot_edge.tables.table import file_named, read_table, tidy
 
 log = logging.getLogger(__name__)

@@ -10,7 +10,7 @@ from panthoot_edge.archive.deployments import Deployments
 from panthoot_edge.archive.jobs import Scanned
 from panthoot_edge.archive.pool import Failures
 from panthoot_edge.audio.start import Untimed
-from panthoot_edge.errors import PanthootError
+from panthoot_edge.common.errors import PanthootError
 
 log = logging.getLogger(__name__)
 

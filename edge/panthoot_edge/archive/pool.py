@@ -11,9 +11,9 @@ from typing import TypeVar
 
 from panthoot_edge.archive.executors import executor_for
 from panthoot_edge.archive.jobs import Job, Outcome
-from panthoot_edge.archive.ledger import Ledger
-from panthoot_edge.errors import PanthootError
-from panthoot_edge.progress import progress
+from panthoot_edge.archive.resume_cache import Ledger
+from panthoot_edge.common.errors import PanthootError
+from panthoot_edge.common.progress import progress
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")

@@ -5,15 +5,15 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, TextIO
 
+from panthoot_edge.archive import occupancy_table as occupancy
 from panthoot_edge.archive.deployments import Deployments
 from panthoot_edge.archive.jobs import Scan, Scanned
 from panthoot_edge.archive.occupancy import occupancy_rows, read_verdicts
 from panthoot_edge.archive.placing import Placed, placed
 from panthoot_edge.archive.pool import Failures
 from panthoot_edge.archive.settings import ScanSettings
-from panthoot_edge.report import occupancy
-from panthoot_edge.report.rows import write_rows
-from panthoot_edge.report.text import cell, clock_time, iso, printable
+from panthoot_edge.common.rows import write_rows
+from panthoot_edge.common.text import cell, clock_time, iso, printable
 from panthoot_edge.tables.boxes import Box
 from panthoot_edge.tables.raven import RavenWriter
 

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 from urllib.parse import quote
 
-from panthoot_edge.errors import PanthootError
+from panthoot_edge.common.errors import PanthootError
 
 SCHEMES = ("rtsp", "rtsps", "http", "https")
 _HOST = re.compile(r"(?:[\w.-]+|\[[\w:.%]+\])(?::\d{0,5})?(?=[/?#]|$)")

@@ -14,7 +14,7 @@ from typing import Any
 
 from panthoot_edge.audio.devices import Device, find_device, input_devices, portaudio
 from panthoot_edge.audio.losses import Losses
-from panthoot_edge.errors import PanthootError
+from panthoot_edge.common.errors import PanthootError
 
 AU_HEADER = struct.Struct(">4sIIIII")
 AU_FLOAT32 = 6

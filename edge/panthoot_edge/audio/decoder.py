@@ -2,7 +2,7 @@
 
 from typing import Protocol
 
-from panthoot_edge.arrays import Floats
+from panthoot_edge.common.arrays import Floats
 
 
 class Unreadable(Exception):

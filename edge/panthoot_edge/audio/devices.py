@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from panthoot_edge.errors import PanthootError
+from panthoot_edge.common.errors import PanthootError
 
 _CARD_NUMBER = re.compile(r"\s*\((?:plug)?hw:\d+,\d+\)")
 

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import numpy as np
 
-from panthoot_edge.arrays import Floats, as_floats
 from panthoot_edge.audio.capture import AU_HEADER
 from panthoot_edge.audio.decoder import Damaged, Unreadable
+from panthoot_edge.common.arrays import Floats, as_floats
 
 # Without playlists: a file on a card must not lead ffmpeg to other files, or onto the network.
 CONTAINERS = "aac,ac3,aiff,amr,ape,asf,au,avi,caf,eac3,flac,matroska,mov,mp3,mpc,mpc8,ogg,tta,w64,wav,wv"

@@ -9,13 +9,13 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from panthoot_edge.arrays import Floats
 from panthoot_edge.audio.decoder import Damaged, Decoder, Unreadable
 from panthoot_edge.audio.metadata import Origin, origin_of
 from panthoot_edge.audio.sndfile import SndfileDecoder
-from panthoot_edge.dates import DateOrder
-from panthoot_edge.errors import PanthootError
-from panthoot_edge.files import fingerprint
+from panthoot_edge.common.arrays import Floats
+from panthoot_edge.common.dates import DateOrder
+from panthoot_edge.common.errors import PanthootError
+from panthoot_edge.common.files import fingerprint
 
 PROPRIETARY = {
     ".wac": "WAC is a proprietary Wildlife Acoustics format; convert it to WAV with Kaleidoscope",

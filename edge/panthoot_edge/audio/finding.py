@@ -9,7 +9,7 @@ from itertools import takewhile
 from pathlib import Path
 
 from panthoot_edge.audio.file import PROPRIETARY
-from panthoot_edge.errors import PanthootError, listed
+from panthoot_edge.common.errors import PanthootError, listed
 
 log = logging.getLogger(__name__)
 SUFFIXES = {

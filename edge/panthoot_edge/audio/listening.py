@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from panthoot_edge.arrays import Floats
+from panthoot_edge.common.arrays import Floats
 
 STRETCH_S = 0.25
 _GLANCE = 8

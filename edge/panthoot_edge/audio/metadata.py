@@ -10,7 +10,7 @@ from typing import Any
 from panthoot_edge.audio.names import date_in_name as date_in_name
 from panthoot_edge.audio.names import recorder_in_name, start_in_hexadecimal, start_in_name
 from panthoot_edge.audio.start import Start
-from panthoot_edge.dates import DateOrder
+from panthoot_edge.common.dates import DateOrder
 
 # metamoth reads these too, but puts UTC-3:30 at -2:30, and refuses any comment with a sentence that is new to it.
 _AUDIOMOTH_TIME = re.compile(

@@ -6,7 +6,7 @@ import sys
 from panthoot_edge.audio.child import Child, ChildSource
 from panthoot_edge.audio.pipe import Feed
 from panthoot_edge.audio.source import BLOCK_S
-from panthoot_edge.errors import PanthootError
+from panthoot_edge.common.errors import PanthootError
 
 
 class Microphone(ChildSource):

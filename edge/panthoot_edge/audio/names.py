@@ -5,7 +5,7 @@ from datetime import UTC, date, datetime, time, timedelta, timezone
 from functools import lru_cache
 
 from panthoot_edge.audio.start import Start
-from panthoot_edge.dates import DateOrder, Readings, could_be, readings_of
+from panthoot_edge.common.dates import DateOrder, Readings, could_be, readings_of
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _DATE = rf"(?<!\d)(?P<date>\d{{8}}|\d{{1,4}}(?P<dash>[-_.])(?:\d\d?|{'|'.join(_MONTHS)})(?P=dash)\d{{1,4}}"

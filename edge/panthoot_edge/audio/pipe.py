@@ -8,10 +8,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from panthoot_edge.arrays import as_floats
 from panthoot_edge.audio.capture import LOST
 from panthoot_edge.audio.ring import RingBuffer
 from panthoot_edge.audio.source import BLOCK_S, Item, Opened, drain, new_ring
+from panthoot_edge.common.arrays import as_floats
 
 
 def read_exactly(descriptor: int, size: int) -> bytes:

@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 
-from panthoot_edge.arrays import Floats
+from panthoot_edge.common.arrays import Floats
 
 
 @dataclass(frozen=True)

@@ -8,11 +8,11 @@ from pathlib import Path
 import numpy as np
 import soundfile
 
-from panthoot_edge.arrays import Floats, as_floats
 from panthoot_edge.audio import wav
 from panthoot_edge.audio.compressed import flac_without_length, states_its_length, streams_in
 from panthoot_edge.audio.decoder import Damaged, Unreadable
 from panthoot_edge.audio.pieces import JoinedPieces, Piece
+from panthoot_edge.common.arrays import Floats, as_floats
 
 _UNKNOWN = 2**62
 

@@ -10,7 +10,7 @@ from typing import Protocol
 
 from panthoot_edge.audio.file import AudioFile
 from panthoot_edge.audio.ring import Block, RingBuffer
-from panthoot_edge.dates import DateOrder
+from panthoot_edge.common.dates import DateOrder
 
 log = logging.getLogger(__name__)
 BLOCK_S = 0.25

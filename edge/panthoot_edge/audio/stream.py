@@ -9,7 +9,7 @@ from panthoot_edge.audio.address import read_address
 from panthoot_edge.audio.child import Child, ChildSource
 from panthoot_edge.audio.pipe import Feed
 from panthoot_edge.audio.source import BLOCK_S
-from panthoot_edge.errors import PanthootError
+from panthoot_edge.common.errors import PanthootError
 
 PROTOCOLS = "http,https,tcp,tls,rtp,udp,crypto,httpproxy"
 """A playlist may not lead ffmpeg to local files."""

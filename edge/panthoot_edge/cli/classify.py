@@ -21,8 +21,8 @@ def classify(
 ) -> None:
     """Label the boxes of a table with a sonotype model, as a table that Raven opens."""
     from panthoot_edge.detect.model import load_model
-    from panthoot_edge.sonotypes.classifier import Classifier
-    from panthoot_edge.sonotypes.labelling import label_boxes
+    from panthoot_edge.detect.sonotypes.classifier import Classifier
+    from panthoot_edge.detect.sonotypes.labelling import label_boxes
 
     problems = label_boxes(Classifier(load_model(model)), data, label_column, sys.stdout)
     for problem in problems:

@@ -3,7 +3,7 @@ from typing import Annotated
 
 from typer import Argument, Option, Typer
 
-from panthoot_edge.errors import needs_extra
+from panthoot_edge.common.errors import needs_extra
 
 app = Typer()
 

@@ -7,7 +7,7 @@ app = Typer()
 def devices() -> None:
     """List the microphones. Give `listen --input` a name, or part of one."""
     from panthoot_edge.audio.devices import input_devices
-    from panthoot_edge.report.text import printable
+    from panthoot_edge.common.text import printable
 
     found = input_devices()
     for device in found:

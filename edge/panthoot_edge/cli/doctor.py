@@ -20,8 +20,8 @@ def doctor(
     ca_file: options.CaFile = None,
 ) -> None:
     """Check a station's model, microphone, speed, clock, disk and broker, and say how to mend each."""
-    from panthoot_edge.report.text import printable
-    from panthoot_edge.settings import load_settings
+    from panthoot_edge.common.settings import load_settings
+    from panthoot_edge.common.text import printable
     from panthoot_edge.station.doctor import examine
     from panthoot_edge.station.settings import StationSettings
 

@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Context, Option, Typer
 
 from panthoot_edge.cli import options
-from panthoot_edge.report.rows import RowFormat, write_rows
+from panthoot_edge.common.rows import RowFormat, write_rows
 
 app = Typer()
 
@@ -23,7 +23,7 @@ def events(
     config: options.Config = None,
 ) -> None:
     """List a station's journal. --state-dir may also be a station's card."""
-    from panthoot_edge.settings import load_settings
+    from panthoot_edge.common.settings import load_settings
     from panthoot_edge.station import records
     from panthoot_edge.station.settings import StationSettings
 

@@ -37,9 +37,9 @@ def listen(
     ca_file: options.CaFile = None,
 ) -> None:
     """Run a station: listen, detect, and publish alerts over MQTT."""
-    from panthoot_edge.settings import load_settings
+    from panthoot_edge.common.settings import load_settings
+    from panthoot_edge.station.active_models import Lineup
     from panthoot_edge.station.daemon import Station
-    from panthoot_edge.station.lineup import Lineup
     from panthoot_edge.station.settings import StationSettings
 
     settings = load_settings(StationSettings, context.params, config)

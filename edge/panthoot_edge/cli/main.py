@@ -11,11 +11,11 @@ import typer
 from panthoot_edge import __version__
 from panthoot_edge.cli.hiding import hide_stream_address
 from panthoot_edge.cli.passwords import refuse_broker_password
-from panthoot_edge.errors import PanthootError, nearest
-from panthoot_edge.logs import log_to_stderr
-from panthoot_edge.report.text import printable
+from panthoot_edge.common.errors import PanthootError, nearest
+from panthoot_edge.common.logs import log_to_stderr
+from panthoot_edge.common.text import printable
 
-OWN = ("demo", "listen", "watch", "scan", "predict", "classify", "info", "devices", "doctor", "events", "provision")
+OWN = ("demo", "listen", "watch", "scan", "predict", "classify", "info", "devices", "doctor", "events")
 PLUGINS = "panthoot.commands"
 
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from itertools import pairwise
 
-from panthoot_edge.errors import PanthootError
+from panthoot_edge.common.errors import PanthootError
 
 FLAG = "--broker"
 

@@ -14,8 +14,8 @@ def predict(model: options.ModelArgument, audio: options.AudioArguments, workers
     from panthoot_edge.archive.jobs import Predict
     from panthoot_edge.archive.pool import Failures, work_through
     from panthoot_edge.audio.finding import find_audio
+    from panthoot_edge.common.text import cell
     from panthoot_edge.detect.model import load_model
-    from panthoot_edge.report.text import cell
 
     loaded, failures = load_model(model), Failures()
     files = find_audio(audio)

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from typer import Context, Exit, Option, Typer
 
 from panthoot_edge.cli import options
-from panthoot_edge.errors import PanthootError
+from panthoot_edge.common.errors import PanthootError
 
 app = Typer()
 
@@ -41,9 +41,9 @@ def scan(
     from panthoot_edge.archive.results import write_results
     from panthoot_edge.archive.settings import ScanSettings
     from panthoot_edge.audio.finding import find_audio
+    from panthoot_edge.common.settings import load_settings
     from panthoot_edge.detect.model import load_model
-    from panthoot_edge.settings import load_settings
-    from panthoot_edge.sonotypes.classifier import Classifier
+    from panthoot_edge.detect.sonotypes.classifier import Classifier
 
     settings = load_settings(ScanSettings, context.params, config)
     job = Scan(load_model(model), settings, Classifier.load(settings.sonotypes))

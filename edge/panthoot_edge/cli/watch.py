@@ -22,9 +22,9 @@ def watch(
     ca_file: options.CaFile = None,
 ) -> None:
     """Print alerts and station states as they arrive, each once."""
-    from panthoot_edge.report.broker import BrokerSettings
-    from panthoot_edge.report.watcher import Watcher
-    from panthoot_edge.settings import load_settings
+    from panthoot_edge.common.settings import load_settings
+    from panthoot_edge.mqtt.broker import BrokerSettings
+    from panthoot_edge.mqtt.watcher import Watcher
 
     watcher = Watcher(load_settings(BrokerSettings, context.params, config), as_json=as_json, session=session)
     stopped: list[bool] = []

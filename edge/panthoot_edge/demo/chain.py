@@ -12,15 +12,15 @@ import soundfile
 from panthoot_edge.audio.file import AudioFile
 from panthoot_edge.audio.ring import Block
 from panthoot_edge.audio.source import BLOCK_S, FileSource, Item
+from panthoot_edge.common.errors import PanthootError
 from panthoot_edge.demo.scene import make_scene
 from panthoot_edge.demo.sounds import RATE
 from panthoot_edge.detect.model import load_model
-from panthoot_edge.errors import PanthootError
-from panthoot_edge.report.broker import BrokerSettings
-from panthoot_edge.report.embedded import embedded_broker
-from panthoot_edge.report.watcher import Watcher
+from panthoot_edge.mqtt.broker import BrokerSettings
+from panthoot_edge.mqtt.embedded import embedded_broker
+from panthoot_edge.mqtt.watcher import Watcher
+from panthoot_edge.station.active_models import Lineup
 from panthoot_edge.station.daemon import Station
-from panthoot_edge.station.lineup import Lineup
 from panthoot_edge.station.settings import StationSettings
 
 log = logging.getLogger(__name__)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from panthoot_edge.arrays import Floats
+from panthoot_edge.common.arrays import Floats
 from panthoot_edge.demo.sounds import RATE, chainsaw, forest, great_call, pant_hoot
 from panthoot_edge.tables.boxes import Box
 

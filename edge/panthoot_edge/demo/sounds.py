@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from panthoot_edge.arrays import Floats
+from panthoot_edge.common.arrays import Floats
 
 RATE = 16000
 Signal = NDArray[np.float64]

@@ -5,10 +5,10 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, JsonValue, model_validator
 
+from panthoot_edge.common.labels import LONGEST, is_background
+from panthoot_edge.common.settings import Record
 from panthoot_edge.features.boxes import BoxFormat
 from panthoot_edge.features.kinds import AnyFrontEnd
-from panthoot_edge.labels import LONGEST, is_background
-from panthoot_edge.settings import Record
 
 METADATA_KEY = "panthoot"
 FORMAT = 2

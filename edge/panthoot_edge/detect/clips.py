@@ -8,14 +8,14 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from panthoot_edge.arrays import Floats
 from panthoot_edge.audio.file import AudioFile
+from panthoot_edge.common.arrays import Floats
+from panthoot_edge.common.errors import PanthootError
+from panthoot_edge.common.labels import is_background
 from panthoot_edge.detect.card import Activation
 from panthoot_edge.detect.model import Model
-from panthoot_edge.errors import PanthootError
+from panthoot_edge.detect.sonotypes.classifier import Classifier
 from panthoot_edge.features.boxes import LONGEST_S
-from panthoot_edge.labels import is_background
-from panthoot_edge.sonotypes.classifier import Classifier
 from panthoot_edge.tables.boxes import Box
 
 

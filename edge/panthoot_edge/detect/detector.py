@@ -8,12 +8,12 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from panthoot_edge.arrays import Floats, as_floats
 from panthoot_edge.audio.file import AudioFile
+from panthoot_edge.common.arrays import Floats, as_floats
+from panthoot_edge.common.errors import PanthootError, nearest
 from panthoot_edge.detect.card import Rule
 from panthoot_edge.detect.events import Event, Tracker
 from panthoot_edge.detect.model import Model
-from panthoot_edge.errors import PanthootError, nearest
 
 BRIDGED_GAP_S = 30
 """An event stays open across lost audio up to this long, so that a station which lags does not alert anew."""

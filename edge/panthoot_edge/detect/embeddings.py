@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from panthoot_edge.arrays import Floats
 from panthoot_edge.audio.file import AudioFile
+from panthoot_edge.common.arrays import Floats
 from panthoot_edge.detect.model import Model
 
 

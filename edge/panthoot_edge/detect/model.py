@@ -14,11 +14,11 @@ import onnxruntime
 from onnxruntime.capi.onnxruntime_pybind11_state import InvalidArgument, InvalidProtobuf
 from pydantic import ValidationError
 
-from panthoot_edge.arrays import Floats
 from panthoot_edge.audio.file import BULK_S, AudioFile
+from panthoot_edge.common.arrays import Floats
+from panthoot_edge.common.errors import PanthootError
+from panthoot_edge.common.settings import first_problem
 from panthoot_edge.detect.card import FORMAT, METADATA_KEY, ModelCard
-from panthoot_edge.errors import PanthootError
-from panthoot_edge.settings import first_problem
 
 STARTER = Path(__file__).parents[1] / "demo" / "starter.onnx"
 INPUT, EMBEDDING = "windows", "embedding"

@@ -8,8 +8,8 @@ from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from panthoot_edge.dates import DateOrder
-from panthoot_edge.settings import Record, pairs
+from panthoot_edge.common.dates import DateOrder
+from panthoot_edge.common.settings import Record, pairs
 
 
 def zone_named(name: str) -> tzinfo:

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from itertools import islice
 
+from panthoot_edge.common.text import printable
 from panthoot_edge.detect.card import CALIBRATED_HOURS, ModelCard, state_false_alerts
-from panthoot_edge.report.text import printable
 
 SHOWN = 30
 

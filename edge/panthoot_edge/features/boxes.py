@@ -7,12 +7,12 @@ from typing import Literal, NamedTuple, NoReturn, Self
 import numpy as np
 from pydantic import Field
 
-from panthoot_edge.arrays import Floats
-from panthoot_edge.errors import PanthootError
+from panthoot_edge.common.arrays import Floats
+from panthoot_edge.common.errors import PanthootError
+from panthoot_edge.common.settings import Record
 from panthoot_edge.features.band import BandFrontEnd
 from panthoot_edge.features.filters import hann, mel_edges, mel_filters, tukey
 from panthoot_edge.features.spectra import Analysis, Spectra
-from panthoot_edge.settings import Record
 
 CONTEXT_S = 1.0
 """Audio on either side of a box, from which the usual level of each band is also taken."""

@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
-from panthoot_edge.arrays import Floats
+from panthoot_edge.common.arrays import Floats
 from panthoot_edge.features.band import BandFrontEnd
 from panthoot_edge.features.filters import OnePole, bark_centres, bark_filters, hann, mel_filters
 from panthoot_edge.features.spectra import Analysis, Spectra

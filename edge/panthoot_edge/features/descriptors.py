@@ -9,7 +9,7 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import model_validator
 
-from panthoot_edge.arrays import Floats
+from panthoot_edge.common.arrays import Floats
 from panthoot_edge.features.band import HALF_SECONDS, WINDOW_S, BandFrontEnd
 from panthoot_edge.features.cepstra import COEFFICIENTS, MFCCS, STEP, Cepstra
 from panthoot_edge.features.frontend import Timing

@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from panthoot_edge.arrays import Floats
+from panthoot_edge.common.arrays import Floats
 
 MelScale = Literal["slaney", "htk", "tensorflow"]
 """`tensorflow` has the edges of HTK, and slopes that are straight in mels and not in hertz."""

@@ -5,9 +5,9 @@ from typing import NamedTuple, Self
 
 from pydantic import Field, model_validator
 
-from panthoot_edge.errors import PanthootError
+from panthoot_edge.common.errors import PanthootError
+from panthoot_edge.common.settings import Record
 from panthoot_edge.features.windows import Windows
-from panthoot_edge.settings import Record
 
 
 class Timing(NamedTuple):

@@ -12,7 +12,7 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import model_validator
 
-from panthoot_edge.arrays import Floats
+from panthoot_edge.common.arrays import Floats
 from panthoot_edge.features.band import (
     BANDS,
     CHANNELS,

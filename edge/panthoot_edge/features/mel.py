@@ -7,7 +7,7 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from panthoot_edge.arrays import Floats
+from panthoot_edge.common.arrays import Floats
 from panthoot_edge.features.filters import MelScale, mel_filters
 from panthoot_edge.features.frontend import FrontEnd, Timing
 from panthoot_edge.features.spectra import Analysis, Spectra

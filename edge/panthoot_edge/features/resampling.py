@@ -3,7 +3,7 @@
 import numpy as np
 import soxr
 
-from panthoot_edge.arrays import Floats
+from panthoot_edge.common.arrays import Floats
 
 # A float file may hold anything. Past this, squares would overflow.
 _LOUDEST = 1e12

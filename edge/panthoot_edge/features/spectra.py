@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from panthoot_edge.arrays import Floats
+from panthoot_edge.common.arrays import Floats
 from panthoot_edge.features.resampling import Resampled
 
 

@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
-from panthoot_edge.arrays import Floats
+from panthoot_edge.common.arrays import Floats
 from panthoot_edge.features.frontend import FrontEnd, Timing
 from panthoot_edge.features.resampling import Resampled
 from panthoot_edge.features.windows import PlainStrip, Windows

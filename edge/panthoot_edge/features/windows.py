@@ -5,7 +5,7 @@ from typing import Protocol
 
 import numpy as np
 
-from panthoot_edge.arrays import Floats
+from panthoot_edge.common.arrays import Floats
 
 
 class Frames(Protocol):

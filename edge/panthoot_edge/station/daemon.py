@@ -9,25 +9,25 @@ from typing import TYPE_CHECKING
 
 from panthoot_edge.audio.ring import Block
 from panthoot_edge.audio.source import IDLE_S, Item, Lost, Opened, Source
-from panthoot_edge.logs import Throttle
-from panthoot_edge.report.journal import Journal
-from panthoot_edge.report.messages import Detection, InputState
-from panthoot_edge.report.sender import Sender
-from panthoot_edge.report.storage import Storage
+from panthoot_edge.common.logs import Throttle
+from panthoot_edge.journal.journal import Journal
+from panthoot_edge.journal.storage import Storage
+from panthoot_edge.mqtt.sender import Sender
+from panthoot_edge.protocol.messages import Detection, InputState
 from panthoot_edge.station import machine, systemd
-from panthoot_edge.station.clip_store import ClipStore
-from panthoot_edge.station.clock import Clock
-from panthoot_edge.station.effort import EffortLog, Tally
-from panthoot_edge.station.health import HealthReporter
+from panthoot_edge.station.active_models import Lineup
+from panthoot_edge.station.clips.store import ClipStore
+from panthoot_edge.station.health.effort import EffortLog, Tally
+from panthoot_edge.station.health.muffling import Muffling
+from panthoot_edge.station.health.reporter import HealthReporter
 from panthoot_edge.station.inputs import choose_source, note_working
-from panthoot_edge.station.lineup import Lineup
-from panthoot_edge.station.muffling import Muffling
+from panthoot_edge.station.pipeline import Fixtures, Take, check_input
 from panthoot_edge.station.reporter import Reporter
 from panthoot_edge.station.settings import StationSettings
-from panthoot_edge.station.take import Fixtures, Take, check_input
+from panthoot_edge.station.timing.clock import Clock
 
 if TYPE_CHECKING:
-    from panthoot_edge.station.orders import Orders
+    from panthoot_edge.station.remote.handler import Orders
 
 log = logging.getLogger(__name__)
 BLOCKS_A_TICK = 4
@@ -95,7 +95,7 @@ class Station:
         self._effort = EffortLog(settings.station, journal, tally, self.lineup.in_use, replay=replay)
         self._health = HealthReporter(self._fixtures, journal, self._sender, self._effort)
         if settings.command_key:
-            from panthoot_edge.station.orders import Orders
+            from panthoot_edge.station.remote.handler import Orders
 
             self._orders = Orders(self._fixtures, self._sender, self._effort)
             self._fixtures.rescue = self._rescue

@@ -14,21 +14,21 @@ from paho.mqtt.reasoncodes import ReasonCode
 
 from panthoot_edge.audio.ring import Block
 from panthoot_edge.audio.source import BLOCK_S, Lost, Opened
+from panthoot_edge.common.errors import PanthootError
+from panthoot_edge.common.text import iso
 from panthoot_edge.detect.card import CALIBRATED_HOURS, state_false_alerts
 from panthoot_edge.detect.detector import Detector
 from panthoot_edge.detect.model import Model
-from panthoot_edge.errors import PanthootError
-from panthoot_edge.report.dialler import Dialler
-from panthoot_edge.report.link import NO_SUBSCRIBERS, V5, Identity, LinkError, Post
-from panthoot_edge.report.messages import CHECK, topic
-from panthoot_edge.report.text import iso
-from panthoot_edge.station.clock import Clock
-from panthoot_edge.station.health import LOW_DISK_MB
+from panthoot_edge.mqtt.dialler import Dialler
+from panthoot_edge.mqtt.link import NO_SUBSCRIBERS, V5, Identity, LinkError, Post
+from panthoot_edge.protocol.messages import CHECK, topic
+from panthoot_edge.station.active_models import Lineup
+from panthoot_edge.station.health.reporter import LOW_DISK_MB
+from panthoot_edge.station.health.signal_check import SignalCheck, level_db
 from panthoot_edge.station.inputs import choose_source
-from panthoot_edge.station.lineup import Lineup
+from panthoot_edge.station.pipeline import check_input
 from panthoot_edge.station.settings import StationSettings
-from panthoot_edge.station.signal_check import SignalCheck, level_db
-from panthoot_edge.station.take import check_input
+from panthoot_edge.station.timing.clock import Clock
 
 LISTEN_S = 3
 FAINT_DB = -85

@@ -8,7 +8,7 @@ from panthoot_edge.audio.address import is_address
 from panthoot_edge.audio.finding import is_audio
 from panthoot_edge.audio.pipe import PipeSource
 from panthoot_edge.audio.source import FileSource, Source
-from panthoot_edge.errors import PanthootError
+from panthoot_edge.common.errors import PanthootError
 from panthoot_edge.station.machine import system_file
 from panthoot_edge.station.settings import StationSettings
 

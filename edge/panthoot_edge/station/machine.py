@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from panthoot_edge.errors import PanthootError
+from panthoot_edge.common.errors import PanthootError
 
 
 def system_file(path: str | Path) -> str | None:

@@ -11,8 +11,8 @@ from rich.table import Table
 from rich.text import Text
 
 from panthoot_edge.audio.ring import Block
-from panthoot_edge.report.text import printable
-from panthoot_edge.station.signal_check import RAIL, level_db
+from panthoot_edge.common.text import printable
+from panthoot_edge.station.health.signal_check import RAIL, level_db
 
 QUIETEST_DB = -90
 MOST_LABELS = 12

@@ -7,10 +7,10 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from panthoot_edge.database import check_version, open_read_only
-from panthoot_edge.errors import PanthootError
-from panthoot_edge.report.journal_file import MIGRATIONS, NAME
-from panthoot_edge.station.clip_store import FOLDER
+from panthoot_edge.common.database import check_version, open_read_only
+from panthoot_edge.common.errors import PanthootError
+from panthoot_edge.journal.file import MIGRATIONS, NAME
+from panthoot_edge.station.clips.store import FOLDER
 
 EVENT_COLUMNS = (
     "start",

@@ -6,13 +6,13 @@ from datetime import UTC, datetime
 from typing import Any
 
 from panthoot_edge.audio.source import Opened
+from panthoot_edge.common.labels import LONGEST
+from panthoot_edge.common.text import iso, printable
 from panthoot_edge.detect.events import Event
-from panthoot_edge.labels import LONGEST
-from panthoot_edge.report.journal import Journal
-from panthoot_edge.report.messages import Detection
-from panthoot_edge.report.repeats import same_moment
-from panthoot_edge.report.text import iso, printable
-from panthoot_edge.station.clock import Stamp
+from panthoot_edge.journal.journal import Journal
+from panthoot_edge.protocol.messages import Detection
+from panthoot_edge.protocol.repeats import same_moment
+from panthoot_edge.station.timing.clock import Stamp
 
 log = logging.getLogger(__name__)
 LONGEST_HOLE_S = 60

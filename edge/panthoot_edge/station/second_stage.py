@@ -6,13 +6,13 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from panthoot_edge.arrays import Floats
+from panthoot_edge.common.arrays import Floats
+from panthoot_edge.common.logs import Throttle
 from panthoot_edge.detect.events import Event
+from panthoot_edge.detect.sonotypes.classifier import EVENT_S, Classifier, with_context
 from panthoot_edge.features.boxes import CONTEXT_S
 from panthoot_edge.features.frontend import FrontEnd
-from panthoot_edge.logs import Throttle
-from panthoot_edge.sonotypes.classifier import EVENT_S, Classifier, with_context
-from panthoot_edge.station.tape import Tape
+from panthoot_edge.station.clips.recent_audio import Tape
 
 log = logging.getLogger(__name__)
 BACKLOG = 4

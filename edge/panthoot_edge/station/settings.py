@@ -8,11 +8,11 @@ from typing import Annotated, Self
 import platformdirs
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
+from panthoot_edge.common.settings import Words, words
 from panthoot_edge.detect.settings import DetectSettings
-from panthoot_edge.report.broker import BrokerSettings
-from panthoot_edge.report.messages import StationName
-from panthoot_edge.settings import Words, words
-from panthoot_edge.station.schedule import Schedule
+from panthoot_edge.mqtt.broker import BrokerSettings
+from panthoot_edge.protocol.messages import StationName
+from panthoot_edge.station.timing.schedule import Schedule
 
 
 def default_state_dir() -> Path:

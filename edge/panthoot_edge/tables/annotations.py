@@ -10,7 +10,7 @@ from pathlib import Path, PureWindowsPath
 
 from panthoot_edge.audio.file import AudioFile
 from panthoot_edge.audio.finding import files_under, is_audio, is_hidden, sound_among
-from panthoot_edge.errors import PanthootError, listed
+from panthoot_edge.common.errors import PanthootError, listed
 from panthoot_edge.tables.boxes import OVERHANG_S, Box, Selection, fitted
 from panthoot_edge.tables.formats import SUFFIXES, IsManifest, NotUsed, holds_annotations, read_selections
 from panthoot_edge.tables.table import tidy

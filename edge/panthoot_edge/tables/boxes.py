@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, replace
 
-from panthoot_edge.errors import PanthootError
-from panthoot_edge.labels import UNSURE
+from panthoot_edge.common.errors import PanthootError
+from panthoot_edge.common.labels import UNSURE
 
 OVERHANG_S = 0.1
 """Rounding, and lossy copies whose length differs a little."""

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from panthoot_edge.errors import PanthootError, nearest
+from panthoot_edge.common.errors import PanthootError, nearest
 from panthoot_edge.tables.boxes import Box, Selection
 from panthoot_edge.tables.table import Row, Table, column_key, find_table, tidy
 from panthoot_edge.tables.times import Times, has_times

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from panthoot_edge.errors import PanthootError
+from panthoot_edge.common.errors import PanthootError
 from panthoot_edge.tables import columns, raven, sonic_visualiser, textgrid, tracks
 from panthoot_edge.tables.boxes import Selection
 from panthoot_edge.tables.table import SPREADSHEETS, table_text

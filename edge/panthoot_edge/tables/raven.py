@@ -6,8 +6,8 @@ from pathlib import Path, PureWindowsPath
 from typing import TextIO
 
 from panthoot_edge.audio.names import start_in_name
-from panthoot_edge.errors import PanthootError
-from panthoot_edge.report.text import cell, printable
+from panthoot_edge.common.errors import PanthootError
+from panthoot_edge.common.text import cell, printable
 from panthoot_edge.tables import columns
 from panthoot_edge.tables.boxes import Box, Selection, band_of
 from panthoot_edge.tables.table import Row, Table, find_table, tidy

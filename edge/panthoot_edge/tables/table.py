@@ -11,8 +11,8 @@ from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
-from panthoot_edge.errors import PanthootError
-from panthoot_edge.files import read_text
+from panthoot_edge.common.errors import PanthootError
+from panthoot_edge.common.files import read_text
 
 LIMIT_MB = 64
 DELIMITERS = "\t,;|"

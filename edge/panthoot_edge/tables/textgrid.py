@@ -4,7 +4,7 @@ import io
 import re
 from pathlib import Path
 
-from panthoot_edge.errors import PanthootError, nearest, needs_extra
+from panthoot_edge.common.errors import PanthootError, nearest, needs_extra
 from panthoot_edge.tables.boxes import Box, Selection
 from panthoot_edge.tables.table import tidy
 

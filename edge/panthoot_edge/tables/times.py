@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from panthoot_edge.errors import PanthootError
+from panthoot_edge.common.errors import PanthootError
 from panthoot_edge.tables.boxes import band_of
 from panthoot_edge.tables.table import MISSING, Row, Table
 

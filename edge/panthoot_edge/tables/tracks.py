@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from panthoot_edge.audio.finding import is_audio
-from panthoot_edge.errors import PanthootError
+from panthoot_edge.common.errors import PanthootError
 from panthoot_edge.tables.boxes import Box, Selection, band_of
 from panthoot_edge.tables.table import Numbers, Row, split_lines, tidy
 

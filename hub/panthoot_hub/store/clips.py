@@ -5,7 +5,7 @@ import sqlite3
 
 import soundfile
 
-from panthoot_edge.files import write_durably
+from panthoot_edge.common.files import write_durably
 from panthoot_hub.store.database import Store
 
 CLIP_BYTES, CLIP_SAMPLES = 8_000_000, 30_000_000

@@ -6,16 +6,12 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from panthoot_edge.database import open_database
-from panthoot_edge.errors import PanthootError
-from panthoot_edge.private import private_database, private_folder
+from panthoot_edge.common.database import open_database
+from panthoot_edge.common.errors import PanthootError
+from panthoot_edge.common.private import private_database, private_folder
 from panthoot_hub.store import hours
 
-_HERE = Path(__file__).parent
-MIGRATIONS = [
-    (_HERE / "schema.sql").read_text(),
-    "\n".join(path.read_text() for path in sorted(_HERE.glob("format-2-*.sql"))),
-]
+MIGRATIONS = [Path(__file__).with_name(f"format-{number}.sql").read_text() for number in (1, 2)]
 
 
 class Store:

@@ -5,8 +5,8 @@ import sqlite3
 from contextlib import suppress
 from typing import Any, Literal
 
-from panthoot_edge.report.messages import Detection
-from panthoot_edge.report.repeats import Likeness, lead_s, same_moment
+from panthoot_edge.protocol.messages import Detection
+from panthoot_edge.protocol.repeats import Likeness, lead_s, same_moment
 from panthoot_hub.store import events, hours
 from panthoot_hub.store.sequence import Novelty
 

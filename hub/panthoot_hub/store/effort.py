@@ -3,8 +3,8 @@
 import sqlite3
 from contextlib import suppress
 
-from panthoot_edge.report.messages import Effort
-from panthoot_edge.report.repeats import SAME_MOMENT_S, Likeness
+from panthoot_edge.protocol.messages import Effort
+from panthoot_edge.protocol.repeats import SAME_MOMENT_S, Likeness
 from panthoot_hub.store import events, hours
 
 

@@ -8,8 +8,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AwareDatetime, ConfigDict, Field
 
-from panthoot_edge.labels import is_background
-from panthoot_edge.settings import Record
+from panthoot_edge.common.labels import is_background
+from panthoot_edge.common.settings import Record
 from panthoot_hub.store import hours
 
 Day = Annotated[date, Field(ge=date(1900, 1, 1), le=date(3000, 1, 1))]

@@ -8,8 +8,8 @@ from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from typing import Any
 
-from panthoot_edge.labels import is_background
-from panthoot_edge.station.effort import QUARTER_S
+from panthoot_edge.common.labels import is_background
+from panthoot_edge.station.health.effort import QUARTER_S
 
 log = logging.getLogger(__name__)
 COUNTS = "synced AND NOT replay"

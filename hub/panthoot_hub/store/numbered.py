@@ -4,8 +4,8 @@ import logging
 import sqlite3
 from contextlib import suppress
 
-from panthoot_edge.logs import Throttle
-from panthoot_edge.report.messages import Detection, Effort
+from panthoot_edge.common.logs import Throttle
+from panthoot_edge.protocol.messages import Detection, Effort
 from panthoot_hub.store import detections, effort, sequence
 
 _throttle = Throttle(logging.getLogger(__name__))

@@ -3,7 +3,7 @@
 import sqlite3
 from datetime import datetime
 
-from panthoot_edge.report.messages import Health
+from panthoot_edge.protocol.messages import Health
 
 JITTER_S = 30
 

@@ -4,7 +4,7 @@ import sqlite3
 from collections import defaultdict
 from typing import Literal
 
-from panthoot_edge.report.messages import Message, Numbered, Resend
+from panthoot_edge.protocol.messages import Message, Numbered, Resend
 
 SETTLE_S = 3
 """A gap is left alone for this long after it last shrank: a station that is sending its backlog needs no asking."""

@@ -7,9 +7,9 @@ from collections.abc import Iterable, Mapping
 from datetime import UTC, tzinfo
 from typing import Any
 
-from panthoot_edge.report.occupancy import Occupancy
-from panthoot_edge.report.text import iso, lasting
-from panthoot_edge.station.effort import QUARTER_S
+from panthoot_edge.archive.occupancy_table import Occupancy
+from panthoot_edge.common.text import iso, lasting
+from panthoot_edge.station.health.effort import QUARTER_S
 from panthoot_hub.store import hours
 
 FAULTS = ("deaf", "late", "offline")

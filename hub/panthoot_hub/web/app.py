@@ -16,16 +16,17 @@ from fastapi.staticfiles import StaticFiles
 from pydantic import BaseModel
 
 from panthoot_edge import __version__
-from panthoot_edge.audio.excerpt import flac_of, spectrogram_png
-from panthoot_edge.database import get_meta
-from panthoot_edge.errors import PanthootError
-from panthoot_edge.labels import BACKGROUND, is_background
-from panthoot_edge.report import occupancy
-from panthoot_edge.report.messages import Name
-from panthoot_edge.report.rows import write_rows
+from panthoot_edge.archive import occupancy_table as occupancy
+from panthoot_edge.audio.excerpt import flac_of
+from panthoot_edge.common.database import get_meta
+from panthoot_edge.common.errors import PanthootError
+from panthoot_edge.common.labels import BACKGROUND, is_background
+from panthoot_edge.common.rows import write_rows
+from panthoot_edge.features.picture import spectrogram_png
+from panthoot_edge.protocol.messages import Name
 from panthoot_edge.tables.table import tidy
-from panthoot_hub import excerpts, sampling
 from panthoot_hub.places import Place
+from panthoot_hub.review import excerpts, sampling
 from panthoot_hub.service import Hub
 from panthoot_hub.settings import WebSettings
 from panthoot_hub.store import events, summaries

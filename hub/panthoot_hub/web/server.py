@@ -6,7 +6,7 @@ import socket
 import uvicorn
 
 from panthoot_edge.cli.options import on_stop_signals
-from panthoot_edge.errors import PanthootError
+from panthoot_edge.common.errors import PanthootError
 from panthoot_hub.service import Hub
 from panthoot_hub.settings import WebSettings, is_loopback
 from panthoot_hub.store.database import Store

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from panthoot_edge.archive.sites import choose_sites
 from panthoot_edge.audio.listening import Deafness
 from panthoot_edge.audio.metadata import origin_of
-from panthoot_edge.station.signal_check import SignalCheck
+from panthoot_edge.station.health.signal_check import SignalCheck
 from tests.support import sounds
 from tests.support.recorders import SERIAL, comment, guano, recorded, triggered
 

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from panthoot_edge.audio.file import AudioFile
 from panthoot_edge.audio.metadata import origin_of
-from panthoot_edge.dates import read_dates
-from panthoot_edge.errors import PanthootError
+from panthoot_edge.common.dates import read_dates
+from panthoot_edge.common.errors import PanthootError
 from tests.support.recorders import SERIAL, comment, guano, recorded
 
 KUCHING = ZoneInfo("Asia/Kuching")

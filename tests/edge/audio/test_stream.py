@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from panthoot_edge.audio.address import is_address, read_address
 from panthoot_edge.audio.source import Lost, Opened
 from panthoot_edge.audio.stream import NetworkStream
-from panthoot_edge.errors import PanthootError
+from panthoot_edge.common.errors import PanthootError
 from tests.support.processes import program, until
 from tests.support.stations import GIBBON, RATE
 from tests.support.streams import Camera

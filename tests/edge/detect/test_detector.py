@@ -10,7 +10,7 @@ from panthoot_edge.audio.file import AudioFile
 from panthoot_edge.demo import sounds
 from panthoot_edge.demo.scene import make_scene
 from panthoot_edge.detect.clips import ClipRule
-from panthoot_trainer.augment.levels import mixed
+from panthoot_trainer.data.levels import mixed
 from tests.support.sounds import write
 
 SCENE, BOXES = make_scene()

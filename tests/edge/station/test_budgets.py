@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from panthoot_edge.audio.source import Opened
-from panthoot_edge.report import sender
-from panthoot_edge.station.clock import Clock
-from panthoot_edge.station.schedule import Schedule
+from panthoot_edge.mqtt import sender
+from panthoot_edge.station.timing.clock import Clock
+from panthoot_edge.station.timing.schedule import Schedule
 from tests.support.processes import until
 from tests.support.stations import CHAINSAW, FOREST, GIBBON, RATE, Script, in_background, lasting, station
 

@@ -11,8 +11,9 @@ import soxr
 
 from panthoot_edge import __version__, scan
 from panthoot_edge.demo.sounds import forest
-from panthoot_edge.station import clock, machine
-from panthoot_edge.station.timeline import Timeline
+from panthoot_edge.station import machine
+from panthoot_edge.station.timing import clock
+from panthoot_edge.station.timing.timeline import Timeline
 from tests.support import sounds
 from tests.support.processes import until
 from tests.support.stations import CHAINSAW, FOREST, GIBBON, RATE, Script, lasting, station

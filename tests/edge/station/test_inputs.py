@@ -15,7 +15,7 @@ from panthoot_edge.audio import child, source, stream
 from panthoot_edge.audio.devices import Device, find_device
 from panthoot_edge.audio.pipe import Feed
 from panthoot_edge.audio.source import Lost
-from panthoot_edge.errors import PanthootError
+from panthoot_edge.common.errors import PanthootError
 from panthoot_edge.station.inputs import choose_source
 from panthoot_edge.station.records import recorded_events
 from panthoot_edge.station.settings import StationSettings

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from panthoot_edge.errors import PanthootError
+from panthoot_edge.common.errors import PanthootError
 from panthoot_edge.tables.annotations import find_annotations
 from panthoot_edge.tables.boxes import Box
 from panthoot_edge.tables.formats import read_selections

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.signal import fftconvolve
 
-from panthoot_edge.arrays import Floats
+from panthoot_edge.common.arrays import Floats
 
 
 def coloured(rng: np.random.Generator, samples: int, rate: int) -> Floats:

@@ -11,11 +11,11 @@ import numpy as np
 import soxr
 from numpy.typing import NDArray
 
-from panthoot_edge.arrays import Floats
+from panthoot_edge.common.arrays import Floats
+from panthoot_edge.common.labels import is_background
 from panthoot_edge.features.band import FRAMES_PER_S, STEP_FRAMES, WINDOW_FRAMES, BandFrontEnd
-from panthoot_edge.labels import is_background
-from panthoot_trainer.augment.levels import band_power, noise_gain
 from panthoot_trainer.augment.noises import coloured, decoy, echoing
+from panthoot_trainer.data.levels import band_power, noise_gain
 from panthoot_trainer.data.sampler import Sampler, Targets
 from panthoot_trainer.data.store import Stored
 from panthoot_trainer.settings import TrainSettings

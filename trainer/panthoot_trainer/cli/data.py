@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Context, Option, Typer
 
 from panthoot_edge.cli.options import AudioArguments, Config, DateOrder
-from panthoot_edge.errors import needs_extra
+from panthoot_edge.common.errors import needs_extra
 from panthoot_trainer.cli import options
 
 app = Typer(help="Look at, cut and make training data.", no_args_is_help=True, rich_markup_mode=None)
@@ -24,7 +24,7 @@ def inspect(
     config: Config = None,
 ) -> None:
     """Show the classes, durations, groups and problems that training would meet."""
-    from panthoot_edge.report.text import printable
+    from panthoot_edge.common.text import printable
     from panthoot_trainer.data.discover import load_dataset
     from panthoot_trainer.tools.inspection import inspection
 

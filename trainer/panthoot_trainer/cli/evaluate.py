@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Context, Option, Typer
 
 from panthoot_edge.cli.options import Config, DateOrder, ModelArgument
-from panthoot_edge.errors import needs_extra
+from panthoot_edge.common.errors import needs_extra
 from panthoot_trainer.cli import options
 
 app = Typer()
@@ -29,8 +29,8 @@ def evaluate(
     config: Config = None,
 ) -> None:
     """Measure a model on labelled sound. With --hold-out, only on what was held out."""
+    from panthoot_edge.common.text import printable
     from panthoot_edge.detect.model import load_model
-    from panthoot_edge.report.text import printable
 
     settings, out = options.train_settings(context, config, model=None), out or Path(f"{Path(model).stem}-evaluation")
     with needs_extra("train"):

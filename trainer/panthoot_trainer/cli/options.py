@@ -50,7 +50,7 @@ OutFolder = Annotated[Path, Option("--out", metavar="DIR", help="The folder to w
 
 def train_settings(context: Context, config: Path | None, **fixed: str | None) -> "TrainSettings":
     """The file may be the one that `train` was given, so every command checks it as such."""
-    from panthoot_edge.settings import load_settings
+    from panthoot_edge.common.settings import load_settings
     from panthoot_trainer.settings import TrainSettings
 
     return load_settings(TrainSettings, context.params | fixed, config)

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import BadParameter, Context, Option, Typer
 
 from panthoot_edge.cli.options import Config, DateOrder
-from panthoot_edge.errors import needs_extra
+from panthoot_edge.common.errors import needs_extra
 from panthoot_trainer.cli import options
 
 app = Typer()
@@ -33,7 +33,7 @@ def study(
     config: Config = None,
 ) -> None:
     """Answer 'how many examples must I label?' for the sonotype classifier."""
-    from panthoot_edge.report.rows import write_rows
+    from panthoot_edge.common.rows import write_rows
 
     if not all(size.strip().isdecimal() and int(size) for size in sizes.split(",")):
         raise BadParameter("write whole numbers, such as 3,5,10", param_hint="--sizes")

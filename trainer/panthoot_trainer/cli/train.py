@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Context, Option, Typer
 
 from panthoot_edge.cli.options import Config, DateOrder
-from panthoot_edge.errors import needs_extra
+from panthoot_edge.common.errors import needs_extra
 from panthoot_trainer.cli import options
 
 app = Typer()

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from panthoot_edge.common.labels import is_background
 from panthoot_edge.features.band import RATES, RESAMPLER_PASSBAND, rate_holding
 from panthoot_edge.features.logmel import LogMelFrontEnd
-from panthoot_edge.labels import is_background
 from panthoot_trainer.data.examples import Example
 from panthoot_trainer.settings import TrainSettings
 

@@ -11,10 +11,10 @@ import numpy as np
 
 from panthoot_edge.audio.file import AudioFile
 from panthoot_edge.audio.names import date_in_name
-from panthoot_edge.dates import DateOrder
-from panthoot_edge.errors import PanthootError, nearest
+from panthoot_edge.common.dates import DateOrder
+from panthoot_edge.common.errors import PanthootError, nearest
+from panthoot_edge.common.labels import BACKGROUND, UNSURE, is_background, is_unsure
 from panthoot_edge.features.band import STEP_S, WINDOW_S
-from panthoot_edge.labels import BACKGROUND, UNSURE, is_background, is_unsure
 from panthoot_edge.tables.boxes import Box, fitted
 from panthoot_edge.tables.table import tidy
 from panthoot_trainer.data.examples import Dataset, Example, Recording

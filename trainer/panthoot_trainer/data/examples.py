@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from datetime import date
 from pathlib import Path
 
-from panthoot_edge.labels import is_background
+from panthoot_edge.common.labels import is_background
 from panthoot_edge.tables.boxes import Box
 
 

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from panthoot_edge.audio.file import AudioFile
 from panthoot_edge.audio.names import date_in_name
-from panthoot_edge.errors import PanthootError
-from panthoot_edge.labels import BACKGROUND, is_background
+from panthoot_edge.common.errors import PanthootError
+from panthoot_edge.common.labels import BACKGROUND, is_background
 from panthoot_edge.tables.table import column_key, tidy
 from panthoot_trainer.data.manifest import Entry
 

@@ -8,14 +8,14 @@ from typing import NamedTuple
 import numpy as np
 
 from panthoot_edge.archive.executors import cores
-from panthoot_edge.arrays import Floats
 from panthoot_edge.audio.file import AudioFile
 from panthoot_edge.audio.finding import find_audio
+from panthoot_edge.common.arrays import Floats
+from panthoot_edge.common.errors import PanthootError, listed
+from panthoot_edge.common.labels import BACKGROUND, is_background
+from panthoot_edge.common.progress import progress
 from panthoot_edge.detect.model import Model
-from panthoot_edge.errors import PanthootError, listed
 from panthoot_edge.features.band import STEP_S, WINDOW_S
-from panthoot_edge.labels import BACKGROUND, is_background
-from panthoot_edge.progress import progress
 from panthoot_edge.tables.boxes import Box
 from panthoot_trainer.data.discover import describe
 from panthoot_trainer.data.examples import Example

@@ -3,9 +3,9 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from panthoot_edge.dates import DateOrder, read_dates
-from panthoot_edge.errors import PanthootError
-from panthoot_edge.labels import UNSURE
+from panthoot_edge.common.dates import DateOrder, read_dates
+from panthoot_edge.common.errors import PanthootError
+from panthoot_edge.common.labels import UNSURE
 from panthoot_edge.tables import columns
 from panthoot_edge.tables.boxes import Box, Selection
 from panthoot_edge.tables.formats import OWN_SUFFIXES

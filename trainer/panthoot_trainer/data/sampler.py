@@ -6,9 +6,9 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from panthoot_edge.arrays import Floats
+from panthoot_edge.common.arrays import Floats
+from panthoot_edge.common.labels import UNSURE
 from panthoot_edge.features.band import STEP_FRAMES, WINDOW_S
-from panthoot_edge.labels import UNSURE
 from panthoot_trainer.data.store import Stored
 
 

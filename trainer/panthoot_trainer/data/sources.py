@@ -5,8 +5,8 @@ from collections import defaultdict
 from pathlib import Path
 
 from panthoot_edge.audio.finding import is_audio
-from panthoot_edge.errors import PanthootError, listed
-from panthoot_edge.labels import is_background
+from panthoot_edge.common.errors import PanthootError, listed
+from panthoot_edge.common.labels import is_background
 from panthoot_edge.tables.annotations import Annotations, find_annotations
 from panthoot_edge.tables.boxes import Box
 from panthoot_edge.tables.table import Table, tidy

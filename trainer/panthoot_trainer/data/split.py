@@ -8,8 +8,8 @@ from datetime import date
 import numpy as np
 
 from panthoot_edge.audio.finding import shared_depth
-from panthoot_edge.dates import read_dates, readings_in
-from panthoot_edge.errors import PanthootError
+from panthoot_edge.common.dates import read_dates, readings_in
+from panthoot_edge.common.errors import PanthootError
 from panthoot_edge.tables.table import tidy
 from panthoot_trainer.data.examples import Example, Recording, labels_of
 

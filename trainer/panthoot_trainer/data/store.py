@@ -9,14 +9,14 @@ from pathlib import Path
 import numpy as np
 import soxr
 
-from panthoot_edge.arrays import Floats
 from panthoot_edge.audio.file import AudioFile
+from panthoot_edge.common.arrays import Floats
+from panthoot_edge.common.files import fingerprint, replacing
+from panthoot_edge.common.labels import is_background
 from panthoot_edge.features.band import BANDS, CHANNELS, FRAMES_PER_S, WINDOW_FRAMES, WINDOW_S, BandFrontEnd
 from panthoot_edge.features.logmel import LogMel, LogMelStrip
-from panthoot_edge.files import fingerprint, replacing
-from panthoot_edge.labels import is_background
-from panthoot_trainer.augment.levels import band_power
 from panthoot_trainer.data.examples import Example
+from panthoot_trainer.data.levels import band_power
 
 LEAD_S = 5.0
 """Audio kept before a box, so that the running mean and the overview stand where a station's would."""

@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 
 from scipy.special import gammaincinv
 
+from panthoot_edge.common.labels import UNSURE, is_background
 from panthoot_edge.detect.card import FalseAlerts
 from panthoot_edge.detect.events import Event
 from panthoot_edge.features.band import HALF_SECONDS, WINDOW_S
 from panthoot_edge.features.frontend import Timing
-from panthoot_edge.labels import UNSURE, is_background
 from panthoot_edge.tables.boxes import Box
 
 Span = tuple[float, float]

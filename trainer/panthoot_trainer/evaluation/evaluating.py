@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from panthoot_edge.common.errors import PanthootError
+from panthoot_edge.common.files import replacing
 from panthoot_edge.detect.card import state_false_alerts
 from panthoot_edge.detect.model import Model
-from panthoot_edge.errors import PanthootError
-from panthoot_edge.files import replacing
 from panthoot_trainer.data.discover import load_dataset
 from panthoot_trainer.data.split import held_out
 from panthoot_trainer.evaluation.figures import in_words

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import coo_array
 
-from panthoot_edge.arrays import Floats
-from panthoot_edge.labels import is_background
+from panthoot_edge.common.arrays import Floats
+from panthoot_edge.common.labels import is_background
 
 DRAWS = 500
 LEVELS = 2048

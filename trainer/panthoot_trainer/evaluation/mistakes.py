@@ -4,9 +4,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
 
-from panthoot_edge.audio.excerpt import flac_of, spectrogram_png
+from panthoot_edge.audio.excerpt import flac_of
 from panthoot_edge.audio.file import AudioFile
 from panthoot_edge.detect.model import Model
+from panthoot_edge.features.picture import spectrogram_png
 from panthoot_trainer.data.examples import Recording
 from panthoot_trainer.evaluation.scoring import ScoredRecording
 

@@ -9,9 +9,9 @@ import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.ticker import MaxNLocator
 
+from panthoot_edge.common.errors import PanthootError
+from panthoot_edge.common.labels import is_background
 from panthoot_edge.detect.model import Model
-from panthoot_edge.errors import PanthootError
-from panthoot_edge.labels import is_background
 from panthoot_trainer.evaluation.figures import in_words
 from panthoot_trainer.evaluation.mistakes import picture_and_sound, worst_mistakes
 from panthoot_trainer.evaluation.scoring import ScoredRecording

@@ -8,17 +8,17 @@ from pathlib import Path
 
 import numpy as np
 
-from panthoot_edge.arrays import Floats
 from panthoot_edge.audio.file import AudioFile
 from panthoot_edge.audio.listening import Deafness
+from panthoot_edge.common.arrays import Floats
+from panthoot_edge.common.errors import PanthootError
+from panthoot_edge.common.labels import UNSURE, is_background
+from panthoot_edge.common.progress import progress
 from panthoot_edge.detect.clips import ClipRule
 from panthoot_edge.detect.events import events_in
 from panthoot_edge.detect.model import Model
-from panthoot_edge.errors import PanthootError
+from panthoot_edge.detect.sonotypes.classifier import Classifier
 from panthoot_edge.features.frontend import Timing
-from panthoot_edge.labels import UNSURE, is_background
-from panthoot_edge.progress import progress
-from panthoot_edge.sonotypes.classifier import Classifier
 from panthoot_trainer.data.examples import Dataset, Example, Recording
 from panthoot_trainer.evaluation.alerts import Span, Verdicts, judge
 

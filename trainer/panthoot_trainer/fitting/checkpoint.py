@@ -10,8 +10,8 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save as serialise
 from torch import Tensor, nn
 
-from panthoot_edge.errors import PanthootError
-from panthoot_edge.files import replacing
+from panthoot_edge.common.errors import PanthootError
+from panthoot_edge.common.files import replacing
 from panthoot_trainer.fitting.schedule import Epoch
 
 

@@ -11,12 +11,12 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from panthoot_edge.common.errors import PanthootError
+from panthoot_edge.common.progress import progress
 from panthoot_edge.detect.clips import ClipRule
-from panthoot_edge.errors import PanthootError
 from panthoot_edge.features.band import BandFrontEnd
-from panthoot_edge.progress import progress
+from panthoot_trainer.augment.crops import Crops
 from panthoot_trainer.augment.masks import spec_augment
-from panthoot_trainer.data.crops import Crops
 from panthoot_trainer.data.store import Stored
 from panthoot_trainer.fitting import checkpoint
 from panthoot_trainer.fitting.schedule import Epoch, best_epoch, learning_rate

@@ -7,11 +7,11 @@ from typing import Any
 
 import torch
 
+from panthoot_edge.common.labels import BACKGROUND, is_background
+from panthoot_edge.common.progress import progress
 from panthoot_edge.detect.clips import ClipRule
 from panthoot_edge.detect.model import load_model
-from panthoot_edge.labels import BACKGROUND, is_background
-from panthoot_edge.progress import progress
-from panthoot_trainer.data.crops import Crops
+from panthoot_trainer.augment.crops import Crops
 from panthoot_trainer.data.loading import UNLABELLED, Parts, store_all, taught_scores, teacher_columns, whole_files
 from panthoot_trainer.data.sampler import Sampler, Targets
 from panthoot_trainer.data.store import Stored

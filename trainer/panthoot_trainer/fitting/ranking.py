@@ -10,10 +10,10 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
-from panthoot_edge.arrays import Floats
-from panthoot_edge.errors import PanthootError, nearest
+from panthoot_edge.common.arrays import Floats
+from panthoot_edge.common.errors import PanthootError, nearest
+from panthoot_edge.common.progress import progress
 from panthoot_edge.features.descriptors import NAMES
-from panthoot_edge.progress import progress
 from panthoot_edge.tables.table import read_table
 from panthoot_trainer.plots import figure
 

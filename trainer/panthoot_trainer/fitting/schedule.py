@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from sklearn.metrics import f1_score
 
-from panthoot_edge.settings import Record
+from panthoot_edge.common.settings import Record
 from panthoot_trainer.settings import TrainSettings
 
 WARM_UP = 0.15

@@ -18,12 +18,12 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
-from panthoot_edge.arrays import Floats
+from panthoot_edge.common.arrays import Floats
+from panthoot_edge.common.errors import PanthootError
+from panthoot_edge.common.progress import progress
 from panthoot_edge.detect.model import INPUT
-from panthoot_edge.errors import PanthootError
 from panthoot_edge.features.band import DESCRIPTORS, STEP_FRAMES, BandFrontEnd
 from panthoot_edge.features.descriptors import DescriptorFrontEnd
-from panthoot_edge.progress import progress
 from panthoot_trainer.data.loading import Parts
 from panthoot_trainer.data.sampler import Sampler
 from panthoot_trainer.data.store import Stored

@@ -10,8 +10,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from panthoot_edge.errors import PanthootError
-from panthoot_edge.settings import Record
+from panthoot_edge.common.errors import PanthootError
+from panthoot_edge.common.settings import Record
 
 PITCHES = 8
 REDUCTIONS = (8, 16)

@@ -6,17 +6,17 @@ from pathlib import Path
 import numpy as np
 import soxr
 
-from panthoot_edge.arrays import Floats
 from panthoot_edge.audio.excerpt import loudest_channel
 from panthoot_edge.audio.file import AudioFile
 from panthoot_edge.audio.finding import find_audio
+from panthoot_edge.common.arrays import Floats
+from panthoot_edge.common.labels import is_background
+from panthoot_edge.detect.sonotypes.classifier import with_context
+from panthoot_edge.detect.sonotypes.estimate import estimate_box
 from panthoot_edge.features.band import BandFrontEnd
 from panthoot_edge.features.boxes import BoxFormat, BoxFrontEnd, Spectrogram, View
-from panthoot_edge.labels import is_background
-from panthoot_edge.sonotypes.classifier import with_context
-from panthoot_edge.sonotypes.estimate import estimate_box
-from panthoot_trainer.augment.levels import mixed
 from panthoot_trainer.data.examples import Example, usual_clip_s
+from panthoot_trainer.data.levels import mixed
 from panthoot_trainer.data.store import resampled
 from panthoot_trainer.settings import TrainSettings
 

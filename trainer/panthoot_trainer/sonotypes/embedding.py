@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import torch
 
-from panthoot_edge.arrays import Floats
+from panthoot_edge.common.arrays import Floats
 from panthoot_edge.features.band import BandFrontEnd
 from panthoot_edge.features.boxes import VALUES, BoxFormat
 from panthoot_trainer.data.examples import Example

@@ -12,10 +12,10 @@ from sklearn.model_selection import GroupKFold
 from torch import Tensor
 from torch.nn import functional
 
+from panthoot_edge.common.errors import PanthootError
+from panthoot_edge.common.progress import progress
 from panthoot_edge.detect.card import SonotypeCard
-from panthoot_edge.errors import PanthootError
 from panthoot_edge.features.band import BandFrontEnd
-from panthoot_edge.progress import progress
 from panthoot_trainer.data.examples import Example
 from panthoot_trainer.data.loading import require_every_label
 from panthoot_trainer.data.split import split_validation

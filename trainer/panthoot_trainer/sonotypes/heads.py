@@ -10,8 +10,8 @@ from sklearn.linear_model import Ridge
 from torch import Tensor, nn
 from torch.nn import functional
 
+from panthoot_edge.common.progress import progress
 from panthoot_edge.features.boxes import VALUES
-from panthoot_edge.progress import progress
 from panthoot_trainer.fitting.schedule import Epoch
 from panthoot_trainer.settings import TrainSettings
 from panthoot_trainer.sonotypes.embedding import Embedded

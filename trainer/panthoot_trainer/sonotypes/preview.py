@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from panthoot_edge.errors import PanthootError, nearest
+from panthoot_edge.common.errors import PanthootError, nearest
 from panthoot_trainer.data.band import choose_front_end
 from panthoot_trainer.data.examples import Example, labels_of
 from panthoot_trainer.plots import figure

@@ -14,8 +14,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from panthoot_edge.errors import PanthootError
-from panthoot_edge.progress import progress
+from panthoot_edge.common.errors import PanthootError
+from panthoot_edge.common.progress import progress
 from panthoot_trainer.data.band import choose_front_end
 from panthoot_trainer.data.examples import Example, labels_of
 from panthoot_trainer.data.split import split_validation

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from panthoot_edge.arrays import Floats
 from panthoot_edge.audio.file import AudioFile
-from panthoot_edge.errors import PanthootError
-from panthoot_edge.progress import progress
+from panthoot_edge.common.arrays import Floats
+from panthoot_edge.common.errors import PanthootError
+from panthoot_edge.common.progress import progress
 from panthoot_trainer.data.examples import Dataset, Example
 from panthoot_trainer.tools.folder import ClipFolder
 

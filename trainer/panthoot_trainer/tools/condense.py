@@ -8,16 +8,16 @@ from pathlib import Path
 import numpy as np
 import soundfile
 
-from panthoot_edge.arrays import Floats
 from panthoot_edge.audio.file import AudioFile
 from panthoot_edge.audio.sndfile import for_libsndfile
-from panthoot_edge.errors import PanthootError
+from panthoot_edge.common.arrays import Floats
+from panthoot_edge.common.errors import PanthootError
+from panthoot_edge.common.files import replacing
+from panthoot_edge.common.progress import progress
+from panthoot_edge.common.text import cell
 from panthoot_edge.features.band import BANDS, STEP_S, BandFrontEnd
 from panthoot_edge.features.logmel import LogMelFrontEnd, analysis_of, decibels
 from panthoot_edge.features.spectra import Spectra
-from panthoot_edge.files import replacing
-from panthoot_edge.progress import progress
-from panthoot_edge.report.text import cell
 from panthoot_trainer.tools.folder import new_folder, unused
 
 log = logging.getLogger(__name__)

@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 import soundfile
 
-from panthoot_edge.arrays import Floats
 from panthoot_edge.audio.sndfile import for_libsndfile
-from panthoot_edge.errors import PanthootError
-from panthoot_edge.report.text import cell
+from panthoot_edge.common.arrays import Floats
+from panthoot_edge.common.errors import PanthootError
+from panthoot_edge.common.text import cell
 from panthoot_trainer.data.examples import Example
 
 

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from panthoot_edge.audio.file import AudioFile
-from panthoot_edge.errors import PanthootError, listed
-from panthoot_edge.labels import UNSURE, is_background
-from panthoot_edge.progress import progress
+from panthoot_edge.common.errors import PanthootError, listed
+from panthoot_edge.common.labels import UNSURE, is_background
+from panthoot_edge.common.progress import progress
 from panthoot_trainer.data.band import choose_front_end
 from panthoot_trainer.data.examples import Dataset, Example, labels_of
 from panthoot_trainer.data.seen import marks

@@ -6,13 +6,13 @@ from pathlib import Path
 import numpy as np
 import soxr
 
-from panthoot_edge.arrays import Floats
 from panthoot_edge.audio.excerpt import loudest_channel
 from panthoot_edge.audio.file import AudioFile
-from panthoot_edge.labels import BACKGROUND, is_background
-from panthoot_trainer.augment.levels import mixed
+from panthoot_edge.common.arrays import Floats
+from panthoot_edge.common.labels import BACKGROUND, is_background
 from panthoot_trainer.data.band import choose_front_end
 from panthoot_trainer.data.examples import Dataset, Example
+from panthoot_trainer.data.levels import mixed
 from panthoot_trainer.data.loading import whole_files
 from panthoot_trainer.settings import TrainSettings
 from panthoot_trainer.tools.clips import with_audio

@@ -1,0 +1,1 @@
+"""Errors, settings, versioned files and text escapes: what every other part stands on."""

@@ -1,1 +1,0 @@
-"""Setting up many stations, and commanding them from afar."""

@@ -1,0 +1,1 @@
+"""One connection, sender and receive loop, for the station, `watch` and the hub."""

@@ -1,0 +1,1 @@
+"""Messages, topics and signatures: what station and hub agree on."""

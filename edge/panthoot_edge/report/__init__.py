@@ -1,1 +1,0 @@
-"""How events leave: messages, the journal, MQTT and result tables."""

@@ -1,0 +1,1 @@
+"""Keeping the audio of events."""

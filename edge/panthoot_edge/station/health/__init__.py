@@ -1,0 +1,1 @@
+"""Whether the station is really listening, and for how long it has been."""

@@ -1,0 +1,62 @@
+"""What a station's health says about its input."""
+
+import math
+from typing import Literal
+
+import numpy as np
+
+from panthoot_edge.audio.listening import is_dead
+from panthoot_edge.common.arrays import Floats
+
+RAIL = 0.99
+FAULT_S = 10
+"""A fault that has lasted this long is reported."""
+CLIPPING = 0.01
+"""The share of samples at the rails at which the gain is too high."""
+
+Fault = Literal["silent", "clipping"]
+
+
+class SignalCheck:
+    """Follows one opening of an input."""
+
+    def __init__(self, *, leaves_out_quiet: bool = False) -> None:
+        """The silences in a triggered recording were listened to."""
+        self._leaves_out_quiet = leaves_out_quiet
+        self._dead_s = self._clipping_s = self._heard_s = 0.0
+        self._latest = np.zeros((1, 1), np.float32)
+
+    @property
+    def fault(self) -> Fault | None:
+        lasting_s = max(min(FAULT_S, self._heard_s), 1e-9)
+        return "silent" if self._dead_s >= lasting_s else "clipping" if self._clipping_s >= lasting_s else None
+
+    @property
+    def is_hearing(self) -> bool:
+        """Whether any of the last seconds was sound."""
+        return self._heard_s > 0 and self.fault != "silent"
+
+    @property
+    def level_db(self) -> float | None:
+        """Of the latest block, in dB of full scale."""
+        return level_db(self._latest)
+
+    def is_usable(self, samples: Floats, seconds: float) -> bool:
+        """Take the next block, and say whether it counts as listening. A clipped one does: it may be a chainsaw."""
+        self._latest, self._heard_s = samples, self._heard_s + seconds
+        dead = not self._leaves_out_quiet and is_dead(samples)
+        clipping = not dead and _share_at_the_rails(samples) > CLIPPING
+        self._dead_s = self._dead_s + seconds if dead else 0
+        self._clipping_s = min(max(0, self._clipping_s + (seconds if clipping else -seconds)), 2 * FAULT_S)
+        return not dead
+
+
+def _share_at_the_rails(samples: Floats) -> float:
+    """A float file may go far past 1 without being clipped."""
+    peak = max(float(samples.max()), -float(samples.min()))
+    return float((np.abs(samples) >= RAIL * peak).mean(axis=0).max()) if RAIL <= peak < math.inf else 0
+
+
+def level_db(samples: Floats) -> float | None:
+    spread = float(np.nan_to_num(samples, posinf=0, neginf=0).std(axis=0, dtype=np.float64).max())
+    return round(20 * math.log10(spread), 1) if spread > 0 else None

@@ -1,0 +1,132 @@
+"""What commands have changed, and those that are still under way, kept across restarts."""
+
+import json
+import logging
+import threading
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field
+
+from panthoot_edge.common.errors import PanthootError
+from panthoot_edge.common.files import write_durably
+from panthoot_edge.common.private import keep_private
+from panthoot_edge.common.settings import Record
+from panthoot_edge.protocol.commands import Command
+
+log = logging.getLogger(__name__)
+FORMAT = 2
+SUBJECTS, ANSWERS = 2000, 50
+RENAMED_IN_FORMAT_2 = {"cc256611": "6f42d2de"}
+"""The bundled model's id in the first release, and that of the file with the same scores which replaced it."""
+
+
+class Choice(Record):
+    models: tuple[str, ...]
+    """By id."""
+    thresholds: dict[str, float]
+
+
+class Unfinished(Record):
+    command: Command
+    sent_bytes: int = 0
+    """Of a clip."""
+    loadings: int = 0
+    """Of a model: how often the station has begun to load it, and not come through."""
+
+
+class Answer(Record):
+    done: bool
+    text: str
+
+
+class Standing(Record):
+    format: int = FORMAT
+    obeyed: dict[str, int] = Field(default_factory=dict)
+    """The number of the last command on each subject."""
+    floor: int = 0
+    """No command up to this number is obeyed."""
+    configured: Choice | None = None
+    """What the settings said when the commands came. If they change, the settings win."""
+    chosen: Choice | None = None
+    fallback: Choice | None = None
+    """Set while a new model is on trial."""
+    trial_number: int = 0
+    stopped_cleanly: bool = True
+    unfinished: dict[int, Unfinished] = Field(default_factory=dict)
+    """By number: commands that were taken, and have no answer yet."""
+    answers: dict[int, Answer] = Field(default_factory=dict)
+    """The latest ones, for a base camp that did not hear them and asks again."""
+    last_request: int = 0
+
+
+class OrderBook:
+    """Safe to use from any thread."""
+
+    def __init__(self, state_dir: Path) -> None:
+        self.models_folder, self._path = state_dir / "models", state_dir / "orders.json"
+        self._lock = threading.RLock()
+        self.damaged = False
+        keep_private(self._path)
+        keep_private(self.models_folder)
+        try:
+            fields = json.loads(self._path.read_bytes())
+            if fields["format"] > FORMAT:
+                raise PanthootError(f"{self._path} is from a newer Panthoot; upgrade this one")
+            if fields["format"] == 1:
+                for choice in filter(None, map(fields.get, ("configured", "chosen", "fallback"))):
+                    choice["models"] = [RENAMED_IN_FORMAT_2.get(name, name) for name in choice["models"]]
+            self.standing = Standing.model_validate(fields | {"format": FORMAT})
+        except (FileNotFoundError, NotADirectoryError):
+            self.standing = Standing()
+        except (OSError, ValueError, KeyError, TypeError):
+            log.warning("%s cannot be read, so no command is obeyed until it is deleted", self._path)
+            self.standing, self.damaged = Standing(), True
+
+    def is_new(self, subject: str, number: int) -> bool:
+        return not self.damaged and number > max(self.standing.floor, self.standing.obeyed.get(subject, 0))
+
+    def note_taken(self, command: Command) -> None:
+        """Before it is carried out. If this fails it must not be, for it could be replayed."""
+        with self._lock:
+            obeyed = sorted((self.standing.obeyed | {command.subject: command.number}).items(), key=lambda own: own[1])
+            floor = max([self.standing.floor, *(old for _, old in obeyed[:-SUBJECTS])])
+            unfinished = self.standing.unfinished | {command.number: Unfinished(command=command)}
+            self.update(obeyed=dict(obeyed[-SUBJECTS:]), floor=floor, unfinished=unfinished)
+
+    def note_progress(self, number: int, **changes: int) -> None:
+        with self._lock:
+            if own := self.standing.unfinished.get(number):
+                self.update(unfinished=self.standing.unfinished | {number: own.model_copy(update=changes)})
+
+    def note_answer(self, number: int, answer: Answer) -> Command | None:
+        """Gives the command that this finishes, if any. If the card fails, a restart carries that out again."""
+        with self._lock:
+            unfinished = dict(self.standing.unfinished)
+            finished = unfinished.pop(number, None)
+            answers = dict(list((self.standing.answers | {number: answer}).items())[-ANSWERS:])
+            self._update_if_possible(unfinished=unfinished, answers=answers)
+            return finished.command if finished else None
+
+    def note_request(self, number: int) -> bool:
+        """Says whether a signed request to send messages again is new. A full card is no reason to refuse it."""
+        with self._lock:
+            if self.damaged or number <= self.standing.last_request:
+                return False
+            self._update_if_possible(last_request=number)
+            return True
+
+    def update(self, **changes: Any) -> None:
+        with self._lock:
+            standing = self.standing.model_copy(update=changes)
+            write_durably(self._path, standing.model_dump_json().encode(), 0o600)
+            self.standing = standing
+
+    def model_path(self, model_id: str) -> Path:
+        return self.models_folder / f"{model_id}.onnx"
+
+    def _update_if_possible(self, **changes: Any) -> None:
+        self.standing = self.standing.model_copy(update=changes)
+        with suppress(OSError):
+            self.update()

@@ -1,0 +1,1 @@
+"""Clocks, the times of samples, and when to listen."""

@@ -1,0 +1,1 @@
+"""Signed commands, from base camp to stations."""

@@ -1,0 +1,1 @@
+"""From the broker, or from a card, into the store."""

@@ -1,0 +1,1 @@
+"""Setting up many stations and their broker. It needs no extra."""

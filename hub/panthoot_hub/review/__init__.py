@@ -1,0 +1,1 @@
+"""Hearing what was found, and judging it."""

@@ -1,0 +1,75 @@
+-- A file that was played without its true time; read from a card that was carried home.
+ALTER TABLE events ADD replay INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE events ADD imported INTEGER NOT NULL DEFAULT 0;
+-- Whether the effort of its moment has come.
+ALTER TABLE events ADD listened INTEGER NOT NULL DEFAULT 0;
+-- Set while its times wait for that boot's true offset.
+ALTER TABLE events ADD boot TEXT;
+-- The message of its start, where a repeat of that could not be known by its time.
+ALTER TABLE events ADD other_message TEXT;
+CREATE INDEX unset_events ON events (station, boot) WHERE boot IS NOT NULL;
+CREATE INDEX replayed_events ON events (station) WHERE replay;
+
+ALTER TABLE effort ADD replay INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE effort ADD boot TEXT;
+-- The message's own, or else its stream and seq.
+ALTER TABLE effort ADD period TEXT;
+UPDATE effort SET period = json_extract(message, '$.stream') || ' ' || json_extract(message, '$.seq');
+CREATE INDEX effort_by_period ON effort (station, period);
+CREATE INDEX effort_by_time ON effort (station, start, end);
+CREATE INDEX unset_effort ON effort (station, boot) WHERE boot IS NOT NULL;
+CREATE INDEX replayed_effort ON effort (station) WHERE replay;
+
+CREATE TABLE boots (
+    station TEXT, boot TEXT, true_offset REAL NOT NULL, PRIMARY KEY (station, boot)
+) WITHOUT ROWID;
+
+-- The arrival of its latest health less that message's own time; and the same for one that does not wait on the way.
+ALTER TABLE stations ADD lag_s REAL;
+ALTER TABLE stations ADD behind_s REAL;
+-- Messages that came under a number or id that it had used before.
+ALTER TABLE stations ADD reused INTEGER NOT NULL DEFAULT 0;
+
+-- Sums for the charts, for each quarter of each UTC hour. The station '' is all stations, and the label '' all labels.
+-- Calls are `waiting` until the effort of their moment has come.
+DROP TABLE hours;
+CREATE TABLE hours (
+    station TEXT, label TEXT, hour INTEGER,
+    calls_0 INTEGER DEFAULT 0, waiting_0 INTEGER DEFAULT 0, listened_s_0 REAL DEFAULT 0,
+    calls_1 INTEGER DEFAULT 0, waiting_1 INTEGER DEFAULT 0, listened_s_1 REAL DEFAULT 0,
+    calls_2 INTEGER DEFAULT 0, waiting_2 INTEGER DEFAULT 0, listened_s_2 REAL DEFAULT 0,
+    calls_3 INTEGER DEFAULT 0, waiting_3 INTEGER DEFAULT 0, listened_s_3 REAL DEFAULT 0,
+    PRIMARY KEY (station, label, hour)
+) WITHOUT ROWID;
+INSERT INTO meta SELECT 'recount', 1 WHERE EXISTS (SELECT 1 FROM stations);
+
+-- Signed commands, kept until their stations have answered.
+CREATE TABLE commands (
+    station TEXT, number INTEGER, subject TEXT NOT NULL, payload BLOB NOT NULL,
+    restored INTEGER NOT NULL DEFAULT 0,  -- how often the broker was given it again
+    PRIMARY KEY (station, number)
+);
+CREATE TABLE model_pieces (digest TEXT PRIMARY KEY, content BLOB NOT NULL);
+
+-- Clips that were asked for, or of which some pieces have come.
+CREATE TABLE transfers (
+    station TEXT, event TEXT,
+    size INTEGER, digest TEXT,  -- known from the first piece
+    held INTEGER NOT NULL DEFAULT 0,  -- bytes
+    moved_at REAL NOT NULL,
+    sent INTEGER NOT NULL DEFAULT 0,  -- the station says that it has sent it all
+    tries INTEGER NOT NULL DEFAULT 0,
+    PRIMARY KEY (station, event)
+) WITHOUT ROWID;
+CREATE TABLE clip_pieces (
+    station TEXT, event TEXT, offset INTEGER, content BLOB NOT NULL, PRIMARY KEY (station, event, offset)
+);
+
+-- The alerts that rang lately, by which the rest of a chorus is known.
+CREATE TABLE rung (route TEXT NOT NULL, label TEXT NOT NULL, station TEXT NOT NULL, at REAL NOT NULL);
+CREATE INDEX rung_by_time ON rung (at);
+
+-- What each station had already sent when this store first heard of it. A store that knew it before has NULL.
+CREATE TABLE first_health (station TEXT PRIMARY KEY, health TEXT) WITHOUT ROWID;
+INSERT INTO first_health SELECT name, NULL FROM stations;
+INSERT INTO meta VALUES ('first_health_since', (julianday('now') - 2440587.5) * 86400);
