@@ -91,7 +91,7 @@ def danum_events(model):
             with AudioFile(example.recording.path) as audio:
                 given = classifier.of_box(audio, example.box)
                 samples = audio.read(*with_context(event.start_s, event.end_s))
-            found = classifier.of_event(samples, audio.rate, event.start_s, event.end_s, detector.card.front_end)
+            found = classifier.of_event(samples, audio.rate, event, detector.card.front_end)
             results.append([given.label == example.label, found.label == example.label, not found.familiar])
     return len(results), *np.mean(results, axis=0)
 

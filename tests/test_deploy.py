@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 from panthoot_edge.common.settings import load_settings
-from panthoot_edge.station.active_models import Lineup
+from panthoot_edge.station.active_models import ActiveModels
 from panthoot_edge.station.settings import StationSettings
 from tests.support.processes import program
 
@@ -42,7 +42,7 @@ def test_a_microphone_is_allowed_even_if_its_driver_loads_after_the_station():
 
 def test_the_example_works_as_it_is_and_with_every_line_in_use(tmp_path):
     example = DEPLOY / "station.example.yaml"
-    assert Lineup.load(load_settings(StationSettings, {}, example)).labels
+    assert ActiveModels.load(load_settings(StationSettings, {}, example)).labels
     text = re.sub(
         r"^# (\w+: )", r"\1", example.read_text().replace("broker: mqtt://localhost:1883", ""), flags=re.MULTILINE
     )

@@ -19,7 +19,7 @@ from panthoot_edge.demo.sounds import RATE
 from panthoot_edge.detect.model import load_model
 from panthoot_edge.protocol.commands import SigningKey
 from panthoot_edge.protocol.messages import Detection, Effort
-from panthoot_edge.station.active_models import Lineup
+from panthoot_edge.station.active_models import ActiveModels
 from panthoot_edge.station.daemon import Station
 from panthoot_edge.station.settings import StationSettings
 from panthoot_hub.service import running_hub
@@ -86,7 +86,7 @@ def run_web_demo(port: int) -> None:
                 trust_clock=True,
                 command_key=key.public,
             )
-            stations.append(station := Station(Lineup([model], own), own, _Simulated(name, seed)))
+            stations.append(station := Station(ActiveModels([model], own), own, _Simulated(name, seed)))
             _make_up_history(hub.store, station, random.Random(seed))
             (thread := threading.Thread(target=station.run)).start()
             stack.callback(thread.join)
@@ -97,7 +97,7 @@ def run_web_demo(port: int) -> None:
 
 
 def _make_up_history(store: Store, station: Station, rng: random.Random) -> None:
-    name, models, this_hour = station.settings.station, station.lineup.in_use(), int(time.time() // 3600)
+    name, models, this_hour = station.settings.station, station.models.in_use(), int(time.time() // 3600)
     with store.writing() as database:
         for hour in range(this_hour - 14 * 24, this_hour - 30 * (name in (DEAF, STOPPED))):
             start, end = (datetime.fromtimestamp(3600 * own, UTC) for own in (hour, hour + 1))

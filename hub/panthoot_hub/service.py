@@ -13,7 +13,7 @@ from panthoot_edge.protocol.commands import SigningKey
 from panthoot_edge.station.machine import sole_use
 from panthoot_hub.intake.exchange import Exchange
 from panthoot_hub.notify.notices import Dispatcher, route_key
-from panthoot_hub.notify.sender import Courier
+from panthoot_hub.notify.sender import NotificationSender
 from panthoot_hub.places import read_places
 from panthoot_hub.settings import HubSettings
 from panthoot_hub.store.database import Store
@@ -30,7 +30,7 @@ class Hub:
         self.subscriber = self.exchange.news
         self._dispatcher = Dispatcher(settings, self.places)
         routes = {route_key(route): route for route in settings.notify}
-        self.couriers = [Courier(route, settings, store, self.places) for route in routes.values()]
+        self.notifiers = [NotificationSender(route, settings, store, self.places) for route in routes.values()]
 
     def ask_for_clip(self, event: sqlite3.Row) -> None:
         if self._key is None:
@@ -69,7 +69,7 @@ def running_hub(settings: HubSettings) -> Iterator[Hub]:
             )
             log.info("started a broker for this machine alone, at %s", settings.broker)
         hub, stopping = Hub(settings, stack.enter_context(closing(Store(settings.state_dir)))), threading.Event()
-        for work in (hub.do_chores, *(courier.run for courier in hub.couriers)):
+        for work in (hub.do_chores, *(sender.run for sender in hub.notifiers)):
             (thread := threading.Thread(target=work, args=(stopping,), daemon=True)).start()
             stack.callback(thread.join, 2)
         stack.callback(stopping.set)

@@ -15,7 +15,7 @@ from panthoot_edge.journal.journal import Journal
 from panthoot_edge.journal.storage import Storage
 from panthoot_edge.mqtt.link import Received
 from panthoot_edge.station.records import recorded_events
-from panthoot_edge.station.remote.command_log import OrderBook
+from panthoot_edge.station.remote.command_log import CommandLog
 from panthoot_hub.store import events, summaries
 from panthoot_hub.store.activity import activity
 from panthoot_hub.store.database import Store
@@ -108,6 +108,9 @@ def test_what_a_station_of_the_first_release_sent_from_a_card_put_back_twice_is_
 
 def test_a_stations_orders_still_bar_a_replay(tmp_path):
     shutil.copy(HERE / "orders-1.json", tmp_path / "orders.json")
-    book = OrderBook(tmp_path)
-    assert (book.is_new("threshold gibbon", 7), book.is_new("threshold gibbon", 8)) == (False, True)
-    assert book.standing.chosen.thresholds == {"gibbon": 0.6}
+    stored = CommandLog(tmp_path)
+    assert (stored.is_new("threshold gibbon", 7), stored.is_new("threshold gibbon", 8)) == (
+        False,
+        True,
+    )
+    assert stored.state.chosen.thresholds == {"gibbon": 0.6}

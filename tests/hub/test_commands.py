@@ -17,9 +17,9 @@ from panthoot_edge.detect.model import STARTER
 from panthoot_edge.mqtt.link import Post
 from panthoot_edge.protocol import commands
 from panthoot_edge.protocol.commands import InstallModel, SendAgain, SetThreshold, SigningKey, digest, pieces_of
-from panthoot_edge.station.pipeline import Take
+from panthoot_edge.station.pipeline import Pipeline
 from panthoot_edge.station.remote import handler as orders
-from panthoot_edge.station.remote import model_changes as upgrades
+from panthoot_edge.station.remote import model_changes
 from panthoot_hub.settings import HubSettings
 from panthoot_hub.store import transfers
 from panthoot_hub.store.database import Store
@@ -75,7 +75,7 @@ def new_model(tmp_path):
 
 
 def in_use(daemon):
-    (model,) = daemon.lineup.in_use()
+    (model,) = daemon.models.in_use()
     return model.id, model.thresholds["gibbon"]
 
 
@@ -216,8 +216,8 @@ def test_a_model_that_fails_on_trial_is_rolled_back(listen, fleet, inbox, new_mo
 def test_a_crash_brings_the_old_model_back_only_during_the_trial(
     listen, fleet, new_model, starter, monkeypatch, tmp_path, trial_s
 ):
-    monkeypatch.setattr(upgrades, "TRIAL_S", trial_s)
-    monkeypatch.setattr(upgrades.Upgrades, "stop", lambda _: None)
+    monkeypatch.setattr(model_changes, "TRIAL_S", trial_s)
+    monkeypatch.setattr(model_changes.ModelChanges, "stop", lambda _: None)
     daemon = listen()
     fleet("model", "ridge", new_model.name)
     until(lambda: trial_s or json.loads((tmp_path / "state/orders.json").read_text())["fallback"] is None)
@@ -247,8 +247,8 @@ def test_a_provisioned_fleet_takes_commands_through_its_own_acl(start, cli, stop
 
 def test_a_model_that_waits_for_a_quiet_moment_outlasts_a_stop(listen, fleet, inbox, new_model, monkeypatch, broker):
     with monkeypatch.context() as patch:
-        patch.setattr(Take, "is_quiet", False)
-        patch.setattr(upgrades, "QUIET_WAIT_S", 10**9)
+        patch.setattr(Pipeline, "is_quiet", False)
+        patch.setattr(model_changes, "QUIET_WAIT_S", 10**9)
         daemon = listen()
         assert "no answer yet" in fleet("model", "ridge", new_model.name, "--wait", 0)
         until(lambda: (daemon.settings.state_dir / f"models/{new_model.id}.onnx").exists())

@@ -10,7 +10,7 @@ import pytest
 
 from panthoot_edge.audio.source import Lost, pause
 from panthoot_hub import service
-from panthoot_hub.notify import sender as courier
+from panthoot_hub.notify import sender
 from panthoot_hub.settings import HubSettings
 from tests.support.hub import Phone, numbered, publish
 from tests.support.messages import health
@@ -22,7 +22,7 @@ PLACES = "name;place;latitude;longitude\nridge;East ridge;4,96;117,8\nspur;;4,96
 
 @pytest.fixture
 def run_hub(broker, tmp_path, monkeypatch):
-    monkeypatch.setattr(courier, "DIGEST_QUIET_S", 1)
+    monkeypatch.setattr(sender, "DIGEST_QUIET_S", 1)
     monkeypatch.setattr(service, "STATIONS_EVERY_S", 0)
     (tmp_path / "places.csv").write_text(PLACES)
     with ExitStack() as stack:

@@ -6,7 +6,7 @@ import numpy as np
 from panthoot_edge.audio.ring import Block
 from panthoot_edge.audio.source import Opened
 from panthoot_edge.demo.scene import make_scene
-from panthoot_edge.station.active_models import Lineup
+from panthoot_edge.station.active_models import ActiveModels
 from panthoot_edge.station.daemon import Station
 from panthoot_edge.station.settings import StationSettings
 from panthoot_edge.station.timing.clock import Clock
@@ -47,7 +47,7 @@ class PiClock(Clock):
 
 def station(models, folder, source=None, clock=None, **settings):
     settings = StationSettings(**{"station": "ridge", "state_dir": folder / "state"} | settings)
-    return Station(Lineup(models, settings), settings, source, clock)
+    return Station(ActiveModels(models, settings), settings, source, clock)
 
 
 def in_background(daemon, cleanup):

@@ -1,14 +1,14 @@
 """A run folder: everything that `export` needs, so that it can be carried to another machine."""
 
-import json
 from dataclasses import dataclass
 from pathlib import Path
 
-from pydantic import Field, JsonValue, ValidationError
+from pydantic import Field, JsonValue
 
 from panthoot_edge.common.errors import PanthootError
 from panthoot_edge.common.files import replacing
-from panthoot_edge.common.settings import Record, first_problem
+from panthoot_edge.common.settings import Record
+from panthoot_edge.common.versioned import read_versioned
 from panthoot_edge.detect.card import Activation, SonotypeCard
 from panthoot_edge.features.boxes import BoxFrontEnd
 from panthoot_edge.features.descriptors import DescriptorFrontEnd
@@ -91,14 +91,5 @@ class RunFolder:
     def read(self) -> RunRecord:
         if not self.record_file.is_file():
             raise PanthootError(f"{self.path} is not a run folder; give the folder that `panthoot train --out` wrote")
-        try:
-            fields = json.loads(self.record_file.read_bytes())
-            if fields["format"] > FORMAT:
-                raise PanthootError(
-                    f"{self.path} has run format {fields['format']}, from a newer Panthoot; upgrade this one"
-                )
-            return RunRecord.model_validate(fields)
-        except ValidationError as error:
-            raise PanthootError(f"{self.record_file} is damaged ({first_problem(error)})") from None
-        except (ValueError, TypeError, KeyError):
-            raise PanthootError(f"{self.record_file} is damaged; train again into a new folder") from None
+        text, remedy = self.record_file.read_bytes(), "train again into a new folder"
+        return read_versioned(text, RunRecord, newest=FORMAT, name=self.record_file, remedy=remedy)

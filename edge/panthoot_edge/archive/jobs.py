@@ -13,7 +13,7 @@ from panthoot_edge.detect.detector import events_of, in_order, rules_for
 from panthoot_edge.detect.events import Event
 from panthoot_edge.detect.model import Model
 from panthoot_edge.detect.settings import DetectSettings
-from panthoot_edge.detect.sonotypes.classifier import EVENT_S, Classifier, with_context
+from panthoot_edge.detect.sonotypes.classifier import Classifier, audio_for
 
 T = TypeVar("T", covariant=True)
 
@@ -93,14 +93,12 @@ class Scan:
             )
 
     def _second_stage(self, path: Path, event: Event, readable_s: float) -> dict[str, Any]:
-        if self.classifier is None or event.end_s is None:
+        if self.classifier is None:
             return {}
-        first_s, last_s = with_context(event.start_s, event.end_s, EVENT_S)
+        first_s, last_s = audio_for(event)
         with AudioFile(path) as audio:
             samples = audio.read(first_s, min(last_s, readable_s))
-        return self.classifier.of_event(
-            samples, audio.rate, event.start_s, event.end_s, self.model.card.front_end
-        ).fields()
+        return self.classifier.of_event(samples, audio.rate, event, self.model.card.front_end).fields()
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from typing import TypeVar
 
 from panthoot_edge.archive.executors import executor_for
 from panthoot_edge.archive.jobs import Job, Outcome
-from panthoot_edge.archive.resume_cache import Ledger
+from panthoot_edge.archive.resume_cache import ResumeCache
 from panthoot_edge.common.errors import PanthootError
 from panthoot_edge.common.progress import progress
 
@@ -36,10 +36,10 @@ def work_through(
         return
     with ExitStack() as stack:
         executor, slots = stack.enter_context(executor_for(workers, scheduler, len(batches)))
-        ledger = stack.enter_context(Ledger(job, given))
+        cache = stack.enter_context(ResumeCache(job, given))
 
         def submit(batch: list[Path]) -> tuple[list[Path], dict[Path, Outcome[T]], Future[list[Outcome[T]]]]:
-            done = ledger.recall(batch)
+            done = cache.recall(batch)
             paths = [path.absolute() if scheduler else path for path in batch if path not in done]
             return batch, done, executor.submit(_attempt_all, job, paths)
 
@@ -49,7 +49,7 @@ def work_through(
             while running:
                 batch, done, future = running.popleft()
                 new = dict(zip((path for path in batch if path not in done), future.result(), strict=True))
-                ledger.note(new)
+                cache.note(new)
                 yield from ((path, new.get(path) or done[path]) for path in batch)
                 running.extend(islice(coming, 1))
 

@@ -22,7 +22,7 @@ FORMAT = 2
 MIGRATIONS = ["CREATE TABLE done (file BLOB PRIMARY KEY, result TEXT NOT NULL) WITHOUT ROWID"]
 
 
-class Ledger(Generic[T]):
+class ResumeCache(Generic[T]):
     """It only saves time, so a cache that cannot be written does not stop the work."""
 
     def __init__(self, job: Job[T], given: Sequence[Path]) -> None:

@@ -38,18 +38,18 @@ def listen(
 ) -> None:
     """Run a station: listen, detect, and publish alerts over MQTT."""
     from panthoot_edge.common.settings import load_settings
-    from panthoot_edge.station.active_models import Lineup
+    from panthoot_edge.station.active_models import ActiveModels
     from panthoot_edge.station.daemon import Station
     from panthoot_edge.station.settings import StationSettings
 
     settings = load_settings(StationSettings, context.params, config)
-    daemon = Station(Lineup.load(settings), settings)
+    daemon = Station(ActiveModels.load(settings), settings)
     with ExitStack() as stack:
         stack.enter_context(options.on_stop_signals(daemon.stop))
         if sys.stderr.isatty():
             from panthoot_edge.station.meter import live_meter
 
-            marks = {label: value for model in daemon.lineup.in_use() for label, value in model.thresholds.items()}
+            marks = {label: value for model in daemon.models.in_use() for label, value in model.thresholds.items()}
             daemon.on_block = stack.enter_context(live_meter(marks))
         waiting = daemon.run()
     log.info("%d messages still wait in the outbox%s", waiting, ", for the next start" if waiting else "")

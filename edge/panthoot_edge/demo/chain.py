@@ -19,7 +19,7 @@ from panthoot_edge.detect.model import load_model
 from panthoot_edge.mqtt.broker import BrokerSettings
 from panthoot_edge.mqtt.embedded import embedded_broker
 from panthoot_edge.mqtt.watcher import Watcher
-from panthoot_edge.station.active_models import Lineup
+from panthoot_edge.station.active_models import ActiveModels
 from panthoot_edge.station.daemon import Station
 from panthoot_edge.station.settings import StationSettings
 
@@ -58,12 +58,12 @@ def run_demo(audio: Path | None) -> None:
                 "Playing a synthetic scene at %dx speed: a chimpanzee, a gibbon, then a chimpanzee over a chainsaw.",
                 SCENE_SPEED,
             )
-            station = Station(Lineup([model], settings), settings, _Paced(write_scene(Path(folder)), SCENE_SPEED))
+            station = Station(ActiveModels([model], settings), settings, _Paced(write_scene(Path(folder)), SCENE_SPEED))
         else:
             with AudioFile(audio) as file:
                 model.card.front_end.check_source(file.rate, audio)
             log.info("Playing %s as fast as it can be scored.", audio)
-            station = Station(Lineup([model], settings), settings, FileSource(audio))
+            station = Station(ActiveModels([model], settings), settings, FileSource(audio))
         log.info("A station listens with the starter model. A subscriber to its broker, %s, receives:", broker)
 
         with Watcher(BrokerSettings(broker=broker)) as watcher:

@@ -24,6 +24,8 @@ ROOT = "panthoot"
 ONLINE, OFFLINE = "online", "offline"
 CHECK = "check"
 """`doctor` publishes nothing here, and learns from the acknowledgement whether anybody subscribes."""
+HOUR_S, QUARTER_S = 3600, 900
+"""The hours and days of every time zone begin on a quarter of a UTC hour."""
 LIMIT_BYTES = 2**16
 EARLIER = 10
 """How many of the streams before it a stream names."""

@@ -1,16 +1,25 @@
 """The models that a station listens with, and their thresholds."""
 
+import time
 from collections.abc import Mapping, Sequence
 
+import numpy as np
+
+from panthoot_edge.audio.source import BLOCK_S, Opened
 from panthoot_edge.common.errors import PanthootError, nearest
-from panthoot_edge.detect.detector import rules_for
+from panthoot_edge.detect.detector import Detector, rules_for
 from panthoot_edge.detect.model import Model, load_model
 from panthoot_edge.detect.sonotypes.classifier import Classifier
-from panthoot_edge.protocol.messages import ModelInUse
+from panthoot_edge.protocol.messages import LIMIT_BYTES, ModelInUse
 from panthoot_edge.station.settings import StationSettings
 
+LABEL_BYTES = LIMIT_BYTES // 3
+"""Health and effort name every label with its threshold, and must fit in a message."""
+BUSY, TOO_BUSY = 0.25, 0.8
+"""Shares of one core."""
 
-class Lineup:
+
+class ActiveModels:
     def __init__(self, models: Sequence[Model], settings: StationSettings) -> None:
         if not models:
             raise PanthootError("give a model: a file, `starter`, or `models` in the settings")
@@ -25,6 +34,11 @@ class Lineup:
         for model in models:
             rules_for(model, {label: value for label, value in thresholds.items() if label in model.card.targets})
         known, settings = [label for model in models for label in model.card.targets], self._settings
+        if sum(len(label.encode()) + 12 for label in known) > LABEL_BYTES:
+            raise PanthootError(
+                f"a station cannot report on {len(known):,} labels; choose those that matter at its site with "
+                "`panthoot import --labels`"
+            )
         named = {
             "thresholds": thresholds,
             "private_labels": settings.private_labels,
@@ -38,35 +52,45 @@ class Lineup:
 
     def change(self, models: Sequence[Model], thresholds: Mapping[str, float]) -> None:
         self.check(models, thresholds)
-        self.models, self.thresholds = list({model.id: model for model in models}.values()), dict(thresholds)
+        self.detectors, self.thresholds = list({model.id: model for model in models}.values()), dict(thresholds)
         self.revision += 1
 
     def to_replace(self, new: Model, named: str | None) -> Model:
         """The named model, or else the only one, or else the only one that shares labels with the new."""
         alike = [
-            model for model in self.models if len(self.models) == 1 or set(model.card.targets) & set(new.card.targets)
+            model
+            for model in self.detectors
+            if len(self.detectors) == 1 or set(model.card.targets) & set(new.card.targets)
         ]
-        if len(fitting := [model for model in self.models if model.id == named] if named else alike) != 1:
+        if len(fitting := [model for model in self.detectors if model.id == named] if named else alike) != 1:
             raise PanthootError(
-                f"say with --replaces which model this replaces: {', '.join(m.id for m in self.models)}"
+                f"say with --replaces which model this replaces: {', '.join(m.id for m in self.detectors)}"
             )
         return fitting[0]
 
     @classmethod
-    def load(cls, settings: StationSettings) -> "Lineup":
+    def load(cls, settings: StationSettings) -> "ActiveModels":
         return cls([load_model(path) for path in settings.models], settings)
 
     @property
     def labels(self) -> list[str]:
-        return [label for model in self.models for label in model.card.targets]
+        return [label for model in self.detectors for label in model.card.targets]
 
     @property
     def every_model(self) -> list[Model]:
-        return [*self.models, *([self.classifier.model] if self.classifier else [])]
+        return [*self.detectors, *([self.classifier.model] if self.classifier else [])]
 
     @property
-    def highest_hz(self) -> float:
-        return max(model.card.front_end.high_hz for model in self.every_model)
+    def lowest_rate(self) -> float:
+        return max(model.card.front_end.lowest_rate for model in self.every_model)
+
+    @property
+    def lag_s(self) -> float:
+        """The longest that an alert may come after its sound began."""
+        cards = [model.card for model in self.detectors]
+        return 1 + max(
+            card.front_end.timing.window_s + rule.average_s for card in cards for rule in card.rules.values()
+        )
 
     def thresholds_of(self, model: Model) -> dict[str, float]:
         return {label: value for label, value in self.thresholds.items() if label in model.card.targets}
@@ -80,5 +104,24 @@ class Lineup:
                     label: rule.threshold for label, rule in rules_for(model, self.thresholds_of(model)).items()
                 },
             )
-            for model in self.models
+            for model in self.detectors
         ]
+
+
+def check_input(opened: Opened, models: Sequence[Model], channel: int | None) -> None:
+    for model in models:
+        model.card.front_end.check_source(opened.rate, opened.name)
+    if channel and channel > opened.channels:
+        raise PanthootError(f"{opened.name} has {opened.channels} channels, so there is no channel {channel}")
+
+
+def share_of_a_core(model: Model) -> float:
+    """What scoring a live stream takes, by the clock on the wall."""
+    front = model.card.front_end
+    rate, seconds = max(48000, front.sample_rate), max(3, 3 * front.timing.window_s)
+    detector = Detector(model, rate)
+    noise = np.random.default_rng(0).normal(0, 0.01, (round(seconds / BLOCK_S), round(rate * BLOCK_S)))
+    began = time.monotonic()
+    for block in noise:
+        detector.feed(block)
+    return (time.monotonic() - began) / seconds

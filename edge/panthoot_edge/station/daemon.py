@@ -1,38 +1,37 @@
-"""The station: source in, alerts out."""
+"""The station: it puts the parts together, and passes each block of its input through them."""
 
 import logging
 import time
-from collections.abc import Callable, Generator
+from collections.abc import Callable
 from contextlib import ExitStack, closing
-from functools import cache
+from functools import cache, partial
 from typing import TYPE_CHECKING
 
 from panthoot_edge.audio.ring import Block
-from panthoot_edge.audio.source import IDLE_S, Item, Lost, Opened, Source
-from panthoot_edge.common.logs import Throttle
+from panthoot_edge.audio.source import Item, Lost, Opened, Source
 from panthoot_edge.journal.journal import Journal
 from panthoot_edge.journal.storage import Storage
 from panthoot_edge.mqtt.sender import Sender
-from panthoot_edge.protocol.messages import Detection, InputState
+from panthoot_edge.protocol.messages import Detection
 from panthoot_edge.station import machine, systemd
-from panthoot_edge.station.active_models import Lineup
+from panthoot_edge.station.active_models import ActiveModels, check_input
 from panthoot_edge.station.clips.store import ClipStore
+from panthoot_edge.station.clock_correction import ClockCorrection
 from panthoot_edge.station.health.effort import EffortLog, Tally
 from panthoot_edge.station.health.muffling import Muffling
-from panthoot_edge.station.health.reporter import HealthReporter
-from panthoot_edge.station.inputs import choose_source, note_working
-from panthoot_edge.station.pipeline import Fixtures, Take, check_input
+from panthoot_edge.station.health.reporter import HealthReporter, InputStatus
+from panthoot_edge.station.inputs import Input, choose_source
+from panthoot_edge.station.pipeline import ModelFailed, Pipeline
 from panthoot_edge.station.reporter import Reporter
 from panthoot_edge.station.settings import StationSettings
-from panthoot_edge.station.timing.clock import Clock
+from panthoot_edge.station.timing.clock import Clock, Stamp
 
 if TYPE_CHECKING:
-    from panthoot_edge.station.remote.handler import Orders
+    from panthoot_edge.station.remote.model_changes import ModelChanges
 
 log = logging.getLogger(__name__)
 BLOCKS_A_TICK = 4
 CHORES_S = 30
-STALLED_S = 12
 STOPPING_FLUSH_S = 2
 
 
@@ -40,20 +39,16 @@ class Station:
     """`run` does the work on the calling thread; `stop` may be called from any other, or from a signal handler."""
 
     def __init__(
-        self, lineup: Lineup, settings: StationSettings, source: Source | None = None, clock: Clock | None = None
+        self, models: ActiveModels, settings: StationSettings, source: Source | None = None, clock: Clock | None = None
     ) -> None:
-        self.lineup, self.settings = lineup, settings
+        self.models, self.settings = models, settings
         self.on_block: Callable[[Block, dict[str, float]], None] | None = None
-        self._source = source or choose_source(settings, lineup.highest_hz)
+        self._input = Input(source or choose_source(settings, models.lowest_rate), settings)
         self._clock = clock or Clock(trusted=settings.trust_clock)
-        self._schedule = settings.listening_schedule()
-        self._watchdog, self._throttle = systemd.Watchdog(), Throttle(log)
-        self._take: Take | None = None
-        self._orders: Orders | None = None
-        self._why_missing: str | None = None
-        self._idle_s = 0.0
+        self._schedule, self._watchdog, self._tally = settings.listening_schedule(), systemd.Watchdog(), Tally()
+        self._pipeline: Pipeline | None = None
+        self._changes: ModelChanges | None = None
         self._stop_at: float | None = None
-        self._resting = self._clock_mended = False
         self._ticked_at = self._chores_at = time.monotonic()
 
     def stop(self) -> None:
@@ -63,54 +58,53 @@ class Station:
         """Listen until the source ends or `stop` is called. Gives the number of messages that still wait."""
         with ExitStack() as stack:
             stack.enter_context(machine.sole_use(self.settings.state_dir, "station"))
-            self._items = self._source.items()
-            stack.callback(lambda: self._items.close())
+            stack.callback(self._input.close)
             # A wrong input is refused before anything is recorded or sent.
-            while (first := next(self._items, None)) is None and not self._stop_at:
+            while (first := next(self._input, None)) is None and not self._stop_at:
                 pass
             if isinstance(first, Opened):
-                check_input(first, self.lineup.every_model, self.settings.channel)
-            self._set_up(stack, replay=self._is_replay(first))
+                check_input(first, self.models.every_model, self.settings.channel)
+            is_replay = isinstance(first, Opened) and first.is_file and not (first.start or self.settings.start_time)
+            self._set_up(stack, replay=is_replay)
             try:
                 self._listen(first)
             finally:
                 self._wind_down()
             return self._journal.depth
 
-    def _is_replay(self, first: Item) -> bool:
-        return isinstance(first, Opened) and first.is_file and not (first.start or self.settings.start_time)
-
     def _set_up(self, stack: ExitStack, *, replay: bool) -> None:
-        settings, tally = self.settings, Tally()
+        settings, models, clock, tally = self.settings, self.models, self._clock, self._tally
         clips = ClipStore(settings.state_dir, settings.clip_quota_mb)
         storage = stack.enter_context(closing(Storage(settings.state_dir, machine.hardware_id(), clips.drop_oldest)))
         self._journal = journal = Journal(storage, machine.boot_id())
-        if journal.recall("synced_in_boot") == journal.boot:
-            self._clock.trust()
         journal.end_interrupted()
         every_s = settings.connect_every_min and 60 * settings.connect_every_min
-        self._sender = Sender(settings, settings.station, journal, every_s)
+        self._sender = sender = Sender(settings, settings.station, journal, every_s)
+        self._effort = effort = EffortLog(settings.station, journal, tally, models.in_use, replay=replay)
+        self._correction = ClockCorrection(clock, journal, effort, remember=not settings.trust_clock)
+        self._health = HealthReporter(
+            settings, models, clock=clock, clips=clips, tally=tally, effort=effort, journal=journal, sender=sender
+        )
         reporter = Reporter(settings.station, journal, self._recorded, replay=replay)
-        self._fixtures = Fixtures(settings, self.lineup, self._clock, reporter, clips, tally)
-        self._effort = EffortLog(settings.station, journal, tally, self.lineup.in_use, replay=replay)
-        self._health = HealthReporter(self._fixtures, journal, self._sender, self._effort)
+        self._new_pipeline = partial(
+            Pipeline, settings=settings, models=models, clock=clock, reporter=reporter, clips=clips, tally=tally
+        )
+        self._muffling = cache(partial(_muffling, journal))
         if settings.command_key:
-            from panthoot_edge.station.remote.handler import Orders
+            from panthoot_edge.station.remote.handler import CommandHandler
 
-            self._orders = Orders(self._fixtures, self._sender, self._effort)
-            self._fixtures.rescue = self._rescue
-            stack.callback(self._orders.stop)
-        self._muffling = cache(self._muffling_of)
-        self._mend_clock()
-        self._sender.start()
+            handler = CommandHandler(settings, models, clips=clips, tally=tally, effort=effort, sender=sender)
+            self._changes = handler.model_changes
+            stack.callback(handler.stop)
+        self._correction.apply()
+        sender.start()
         systemd.notify("READY=1")
 
     def _listen(self, item: Item) -> None:
         blocks = 0
         while True:
-            if isinstance(item, Block) and self._take:
-                self._idle_s = 0
-                self._hear(self._take, item)
+            if isinstance(item, Block) and self._pipeline:
+                self._hear(self._pipeline, item)
                 if blocks % BLOCKS_A_TICK == 0:
                     self._tick()
                 blocks += 1
@@ -120,109 +114,79 @@ class Station:
             if self._stop_at:
                 return
             try:
-                item = next(self._items)
+                item = next(self._input)
             except StopIteration:
                 return
 
-    def _hear(self, take: Take, block: Block) -> None:
-        if self._resting:
-            take.pass_over(block.lost + len(block.samples))
+    def _hear(self, pipeline: Pipeline, block: Block) -> None:
+        if self._input.is_resting:
+            pipeline.pass_over(block.lost + len(block.samples))
             return
-        take.hear(block)
+        try:
+            pipeline.hear(block)
+        except ModelFailed as failure:
+            if not (self._changes and self._changes.on_trial):
+                raise
+            self._changes.roll_back(str(failure))
+            pipeline.follow_models()
         if self.on_block:
-            self.on_block(block, take.scores)
+            self.on_block(block, pipeline.scores)
 
     def _note(self, item: Item) -> None:
         if isinstance(item, Opened):
-            check_input(item, self.lineup.every_model, self.settings.channel)
-            self._take, self._why_missing = Take(item, self._fixtures, self._muffling(item.is_file)), None
-            self._throttle.info(f"listening to {item.name} at {item.rate} Hz")
-            if item.live:
-                note_working(self.settings)
+            check_input(item, self.models.every_model, self.settings.channel)
+            self._pipeline = self._new_pipeline(item, muffling=self._muffling(item.is_file))
         elif isinstance(item, Lost):
-            self._end_take()
-            self._why_missing = item.reason
-            self._throttle.warning(f"{item.reason}; waiting for it")
-        self._idle_s = self._idle_s + IDLE_S if item is None else 0
+            self._end_pipeline()
+        self._input.note(item)
 
     def _tick(self) -> None:
         """About once a second of audio, or of waiting for it."""
-        self._mend_clock()
-        take, wall = self._take, time.monotonic()
-        now = take.now() if take else self._clock.now()
-        if (not take or self._is_stalled) and not self._resting:
-            self._fixtures.tally.deaf_s += wall - self._ticked_at
+        corrected, pipeline, wall, now = self._correction.apply(), self._pipeline, time.monotonic(), self._now()
+        if (not pipeline or self._input.is_stalled) and not self._input.is_resting:
+            self._tally.deaf_s += wall - self._ticked_at
         self._ticked_at = wall
-        if self._effort.tick(now):
+        if self._effort.tick(now) or corrected:
             self._sender.wake()
-        if self._orders:
-            self._orders.upgrades.tick(take)
+        if self._changes:
+            self._changes.tick(pipeline)
+            if pipeline:
+                pipeline.follow_models()
         # A clock that cannot be trusted cannot say when to rest.
-        if (resting := now.synced and not self._schedule.is_on(now.utc)) != self._resting:
+        if (resting := now.synced and not self._schedule.is_on(now.utc)) != self._input.is_resting:
             self._change_rest(resting)
-        if (state := self._input_state()) is not None:
-            self._health.update(state, self._why_missing, self._take)
+        if status := self._input_status():
+            self._health.update(status)
         if wall - self._chores_at >= CHORES_S:
             self._chores_at = wall
             self._journal.storage.try_card_soon()
-            if self._take:
-                self._take.note_progress()
+            if self._pipeline:
+                self._pipeline.note_progress()
         self._watchdog.feed()
 
-    @property
-    def _is_stalled(self) -> bool:
-        """Only a pipe can be: other inputs are opened again when they fall silent."""
-        return self._idle_s >= STALLED_S and self._take is not None
+    def _now(self) -> Stamp:
+        return self._pipeline.now() if self._pipeline else self._clock.now()
 
-    def _input_state(self) -> InputState | None:
+    def _input_status(self) -> InputStatus | None:
         """None while it is too early to say."""
-        take = self._take
-        if self._resting:
-            return "resting"
-        if self._is_stalled:
-            return "missing"
-        if take is None or not take.position_s:
-            return "missing" if self._why_missing else None
-        return take.check.fault or ("muffled" if take.muffling.muffled else "ok")
+        pipeline, why = self._pipeline, self._input.why_missing
+        heard = (pipeline.check, pipeline.muffling) if pipeline else (None, None)
+        if self._input.is_resting:
+            return InputStatus("resting", why, *heard)
+        if pipeline and self._input.is_stalled:
+            return InputStatus("missing", why, *heard)
+        if pipeline is None or not pipeline.position_s:
+            return InputStatus("missing", why, *heard) if why else None
+        return InputStatus(pipeline.check.fault or ("muffled" if pipeline.muffling.muffled else "ok"), why, *heard)
 
     def _change_rest(self, resting: bool) -> None:
-        self._resting = resting
         log.info("resting, by the schedule" if resting else "listening again, by the schedule")
-        if resting and (self._take is None or self._take.opened.live):  # a closed microphone draws less power
-            self._end_take()
-            self._items.close()
-            self._items, self._why_missing = self._rest(), None
-        elif resting and self._take:
-            self._take.finish()
-
-    def _rest(self) -> Generator[Item, None, None]:
-        while self._resting:
-            time.sleep(IDLE_S)
-            yield None
-        yield from self._source.items()
-
-    def _rescue(self, reason: str) -> bool:
-        if on_trial := bool(self._orders and self._orders.upgrades.on_trial):
-            assert self._orders is not None
-            self._orders.upgrades.roll_back(reason, self._take)
-        return on_trial
-
-    def _mend_clock(self) -> None:
-        if not self._clock_mended and self._clock.synced:
-            self._clock_mended, true_offset = True, self._clock.offset
-            if self._journal.has_unset_times():
-                self._effort.tell_true_offset(self._clock.now(), true_offset)
-            if mended := self._journal.correct_clock(true_offset):
-                log.info("the clock has been set, and the times of %d messages are corrected", mended)
-                self._sender.wake()
-            if not self.settings.trust_clock:
-                self._journal.remember(synced_in_boot=self._journal.boot)
-
-    def _muffling_of(self, is_file: bool) -> Muffling:
-        """A file that is played to a station says nothing about its microphone."""
-        if is_file:
-            return Muffling(None, lambda _: None)
-        return Muffling(self._journal.recall("band_levels"), lambda text: self._journal.remember(band_levels=text))
+        self._input.is_resting = resting
+        if resting and (self._pipeline is None or self._pipeline.opened.live):  # a closed microphone draws less power
+            self._end_pipeline()
+            self._input.close_while_resting()
+        elif resting and self._pipeline:
+            self._pipeline.finish()
 
     def _recorded(self, message: Detection) -> None:
         if message.phase == "start":
@@ -230,18 +194,26 @@ class Station:
         else:
             self._sender.wake()
 
-    def _end_take(self) -> None:
-        if self._take:
-            self._take.close(hurry=self._stop_at is not None)
-            self._take = None
+    def _end_pipeline(self) -> None:
+        if self._pipeline:
+            self._pipeline.close(hurry=self._stop_at is not None)
+            self._pipeline = None
 
     def _wind_down(self) -> None:
         systemd.notify("STOPPING=1")
-        self._mend_clock()
-        take, state = self._take, self._input_state() or "missing"
-        self._effort.tick(take.now() if take else self._clock.now())
-        self._end_take()
+        self._correction.apply()
+        status = self._input_status() or InputStatus("missing")
+        self._effort.tick(self._now())
+        self._end_pipeline()
         self._effort.close()
-        self._health.update(state, self._why_missing, take, stopped=True)
+        self._health.update(status, stopped=True)
+        self._sender.wake()
         self._sender.flush(5, lambda: self._stop_at is not None and time.monotonic() > self._stop_at + STOPPING_FLUSH_S)
         self._sender.stop()
+
+
+def _muffling(journal: Journal, is_file: bool) -> Muffling:
+    """A file that is played to a station says nothing about its microphone."""
+    if is_file:
+        return Muffling(None, lambda _: None)
+    return Muffling(journal.recall("band_levels"), lambda text: journal.remember(band_levels=text))

@@ -17,23 +17,19 @@ from panthoot_edge.audio.source import BLOCK_S, Lost, Opened
 from panthoot_edge.common.errors import PanthootError
 from panthoot_edge.common.text import iso
 from panthoot_edge.detect.card import CALIBRATED_HOURS, state_false_alerts
-from panthoot_edge.detect.detector import Detector
 from panthoot_edge.detect.model import Model
 from panthoot_edge.mqtt.dialler import Dialler
 from panthoot_edge.mqtt.link import NO_SUBSCRIBERS, V5, Identity, LinkError, Post
 from panthoot_edge.protocol.messages import CHECK, topic
-from panthoot_edge.station.active_models import Lineup
+from panthoot_edge.station.active_models import BUSY, TOO_BUSY, ActiveModels, check_input, share_of_a_core
 from panthoot_edge.station.health.reporter import LOW_DISK_MB
 from panthoot_edge.station.health.signal_check import SignalCheck, level_db
 from panthoot_edge.station.inputs import choose_source
-from panthoot_edge.station.pipeline import check_input
 from panthoot_edge.station.settings import StationSettings
 from panthoot_edge.station.timing.clock import Clock
 
 LISTEN_S = 3
 FAINT_DB = -85
-BUSY, TOO_BUSY = 0.25, 0.8
-"""Shares of one core."""
 
 
 class Finding(NamedTuple):
@@ -47,7 +43,7 @@ def examine(settings: StationSettings) -> Iterator[Finding]:
     """Every check is made, whatever the earlier ones found."""
     models: list[Model] = []
     try:
-        models = Lineup.load(settings).models
+        models = ActiveModels.load(settings).detectors
     except PanthootError as error:
         yield Finding(
             "model", "FAILED", str(error), "copy the exported file to the station again, and name it in `models`"
@@ -59,17 +55,6 @@ def examine(settings: StationSettings) -> Iterator[Finding]:
     yield _clock(settings)
     yield _disk(settings)
     yield _broker(settings)
-
-
-def share_of_a_core(model: Model, seconds: float = 3) -> float:
-    """What scoring a live stream takes, by the clock on the wall."""
-    rate = max(48000, model.card.front_end.sample_rate)
-    detector = Detector(model, rate)
-    noise = np.random.default_rng(0).normal(0, 0.01, (round(seconds / BLOCK_S), round(rate * BLOCK_S)))
-    began = time.monotonic()
-    for block in noise:
-        detector.feed(block)
-    return (time.monotonic() - began) / seconds
 
 
 def _calibration(model: Model) -> Finding:
@@ -85,7 +70,7 @@ def _microphone(settings: StationSettings, models: list[Model]) -> Finding:
     check, blocks, name, rate = SignalCheck(), [], "the input", 0
     remedy = "check the cable, and the name against `panthoot devices`; a running station may be holding it"
     try:
-        source = choose_source(settings, max((model.card.front_end.high_hz for model in models), default=0))
+        source = choose_source(settings, max((model.card.front_end.lowest_rate for model in models), default=0))
         deadline = time.monotonic() + 10 * LISTEN_S
         with closing(source.items()) as items:
             for item in items:

@@ -1,21 +1,27 @@
-"""Which source `--input` means."""
+"""Which source `--input` means, and whether it is giving sound."""
 
+import logging
 import os
+import time
+from collections.abc import Generator
 from contextlib import suppress
 from pathlib import Path
 
 from panthoot_edge.audio.address import is_address
 from panthoot_edge.audio.finding import is_audio
 from panthoot_edge.audio.pipe import PipeSource
-from panthoot_edge.audio.source import FileSource, Source
+from panthoot_edge.audio.source import IDLE_S, FileSource, Item, Lost, Opened, Source
 from panthoot_edge.common.errors import PanthootError
+from panthoot_edge.common.logs import Throttle
 from panthoot_edge.station.machine import system_file
 from panthoot_edge.station.settings import StationSettings
 
+log = logging.getLogger(__name__)
+STALLED_S = 12
 SOUND_SERVERS = (None, "default", "sysdefault", "pulse", "pipewire")
 
 
-def choose_source(settings: StationSettings, highest_hz: float) -> Source:
+def choose_source(settings: StationSettings, lowest_rate: float) -> Source:
     name = settings.input
     if name == "-":
         if settings.rate is None:
@@ -38,10 +44,54 @@ def choose_source(settings: StationSettings, highest_hz: float) -> Source:
     # A name that is not there is a typing mistake, unless it has worked before or nobody is at the keyboard.
     known = name in SOUND_SERVERS or name == system_file(settings.state_dir / "microphone")
     wait = settings.wait_for_input or known or "NOTIFY_SOCKET" in os.environ
-    return Microphone(name, lowest_rate=2 * highest_hz, rate=settings.rate, channel=settings.channel, wait=wait)
+    return Microphone(name, lowest_rate=lowest_rate, rate=settings.rate, channel=settings.channel, wait=wait)
 
 
-def note_working(settings: StationSettings) -> None:
+class Input:
+    """A source's items, with nothing in their place while the source is closed for a rest."""
+
+    def __init__(self, source: Source, settings: StationSettings) -> None:
+        self._source, self._settings, self._items = source, settings, source.items()
+        self.why_missing: str | None = None
+        self.is_resting = False
+        self._idle_s, self._throttle = 0.0, Throttle(log)
+
+    def __next__(self) -> Item:
+        item = next(self._items)
+        self._idle_s = self._idle_s + IDLE_S if item is None else 0
+        return item
+
+    @property
+    def is_stalled(self) -> bool:
+        """Of open inputs only a pipe can be: the others are opened again when they fall silent."""
+        return self._idle_s >= STALLED_S
+
+    def note(self, item: Item) -> None:
+        """Once an item has been taken up."""
+        if isinstance(item, Opened):
+            self.why_missing = None
+            self._throttle.info(f"listening to {item.name} at {item.rate} Hz")
+            if item.live:
+                _note_working(self._settings)
+        elif isinstance(item, Lost):
+            self.why_missing = item.reason
+            self._throttle.warning(f"{item.reason}; waiting for it")
+
+    def close(self) -> None:
+        self._items.close()
+
+    def close_while_resting(self) -> None:
+        self._items.close()
+        self._items, self.why_missing = self._rest(), None
+
+    def _rest(self) -> Generator[Item, None, None]:
+        while self.is_resting:
+            time.sleep(IDLE_S)
+            yield None
+        yield from self._source.items()
+
+
+def _note_working(settings: StationSettings) -> None:
     """Remember that the microphone's name is a right one."""
     path, name = settings.state_dir / "microphone", settings.input
     if name and not is_address(name) and name != system_file(path):

@@ -1,4 +1,4 @@
-"""Deciding who is to be told of what. Notices wait in the store until `Courier` has delivered them."""
+"""Deciding who is to be told of what. Notices wait in the store until `NotificationSender` has delivered them."""
 
 import hashlib
 import sqlite3

@@ -27,7 +27,7 @@ DIGEST = 0
 """In place of a notice's number."""
 
 
-class Courier:
+class NotificationSender:
     """For one entry of `notify`."""
 
     def __init__(self, route: Route, settings: HubSettings, store: Store, places: dict[str, Place]) -> None:

@@ -3,7 +3,6 @@
 import base64
 import hashlib
 import io
-import json
 import logging
 import secrets
 import shutil
@@ -19,6 +18,7 @@ from panthoot_edge.common.errors import PanthootError, nearest
 from panthoot_edge.common.files import write_durably
 from panthoot_edge.common.rows import write_rows
 from panthoot_edge.common.settings import Record, first_problem
+from panthoot_edge.common.versioned import read_versioned
 from panthoot_edge.mqtt.broker import BrokerSettings
 from panthoot_edge.protocol.commands import SigningKey
 from panthoot_hub.provision import authority
@@ -81,15 +81,11 @@ def _secrets(out: Path, broker: str | None) -> Secrets:
             raise PanthootError(
                 "a fleet's broker must use TLS, or its passwords travel in the clear: write mqtts://HOST"
             )
-        if (path := out / STATE).exists():
-            fields = json.loads(path.read_bytes())
-            if fields["format"] > FORMAT:
-                raise PanthootError(f"{path} is from a newer Panthoot; upgrade this one")
-            return Secrets.model_validate(fields | ({"broker": address.address} if address else {}))
     except ValidationError as error:
         raise PanthootError(f"cannot provision: {first_problem(error)}") from None
-    except (ValueError, KeyError, TypeError):
-        raise PanthootError(f"{out / STATE} is damaged; restore it from a copy") from None
+    if (path := out / STATE).exists():
+        kept = read_versioned(path.read_bytes(), Secrets, newest=FORMAT, name=path, remedy="restore it from a copy")
+        return kept.model_copy(update={"broker": address.address} if address else {})
     if address is None:
         raise PanthootError(
             f"{out} holds no fleet yet; give the address at which stations will reach the broker with --broker"

@@ -12,7 +12,7 @@ from pydantic import ValidationError
 from panthoot_edge.common.errors import PanthootError
 from panthoot_edge.common.settings import first_problem
 from panthoot_edge.detect.model import Model, load_model
-from panthoot_edge.station.active_models import Lineup
+from panthoot_edge.station.active_models import ActiveModels
 from panthoot_edge.station.settings import StationSettings
 from panthoot_edge.tables.table import Numbers, Row, Table, column_key, find_table, table_text, tidy
 
@@ -94,5 +94,5 @@ def _entry(table: Table, numbers: Numbers, row: Row, default_model: str | None, 
     settings = {
         own: numbers.read(row, key) if key in _NUMERIC else tidy(row[key]) for key, own in SETTINGS.items() if row[key]
     }
-    Lineup(models, StationSettings.model_validate(settings | {"station": name}))
+    ActiveModels(models, StationSettings.model_validate(settings | {"station": name}))
     return Entry(name, tidy(row["place"]), models, settings)

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from panthoot_edge.station.health.effort import HOUR_S, QUARTER_S
+from panthoot_edge.protocol.messages import HOUR_S, QUARTER_S
 from panthoot_hub.store.events import Filter
 
 DEFAULT_DAYS, MOST_DAYS = 30, 1100

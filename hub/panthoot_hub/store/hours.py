@@ -9,7 +9,7 @@ from itertools import pairwise
 from typing import Any
 
 from panthoot_edge.common.labels import is_background
-from panthoot_edge.station.health.effort import QUARTER_S
+from panthoot_edge.protocol.messages import QUARTER_S
 
 log = logging.getLogger(__name__)
 COUNTS = "synced AND NOT replay"

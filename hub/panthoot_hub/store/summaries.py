@@ -9,7 +9,7 @@ from typing import Any
 
 from panthoot_edge.archive.occupancy_table import Occupancy
 from panthoot_edge.common.text import iso, lasting
-from panthoot_edge.station.health.effort import QUARTER_S
+from panthoot_edge.protocol.messages import QUARTER_S
 from panthoot_hub.store import hours
 
 FAULTS = ("deaf", "late", "offline")

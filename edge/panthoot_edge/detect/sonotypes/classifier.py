@@ -1,11 +1,13 @@
 """Running a sonotype model on given boxes, and on events."""
 
+import math
 from dataclasses import dataclass
 from pathlib import Path
 
 from panthoot_edge.audio.file import AudioFile
 from panthoot_edge.common.arrays import Floats
 from panthoot_edge.common.errors import PanthootError
+from panthoot_edge.detect.events import Event
 from panthoot_edge.detect.model import Model, load_model
 from panthoot_edge.detect.sonotypes.estimate import estimate_box
 from panthoot_edge.features.band import BandFrontEnd
@@ -45,6 +47,11 @@ def with_context(start_s: float, end_s: float, longest_s: float = LONGEST_S) -> 
     return max(0, start_s - CONTEXT_S), min(end_s, start_s + longest_s) + CONTEXT_S
 
 
+def audio_for(event: Event) -> tuple[float, float]:
+    """The stretch by which an event is named. For one that goes on, the most that it can come to."""
+    return with_context(event.start_s, math.inf if event.end_s is None else event.end_s, EVENT_S)
+
+
 def spectrogram_around(audio: AudioFile, box: Box, front: BandFrontEnd, format: BoxFormat) -> Spectrogram:
     front.check_source(audio.rate, audio.path)
     first_s, last_s = with_context(box.start_s, box.end_s)
@@ -68,11 +75,13 @@ class Classifier:
             return self._judge(spectrogram, estimate_box(spectrogram, box.start_s, box.end_s))
         return self._judge(spectrogram, spectrogram.extent(box.start_s, box.end_s, box.low_hz, box.high_hz))
 
-    def of_event(self, samples: Floats, rate: int, start_s: float, end_s: float, detector: FrontEnd) -> Verdict:
-        """`samples` are those that `with_context(start_s, end_s, EVENT_S)` spans."""
-        spectrogram = Spectrogram.of(samples, rate, with_context(start_s, end_s)[0], self.front, self._card.format)
+    def of_event(self, samples: Floats, rate: int, event: Event, detector: FrontEnd) -> Verdict:
+        """`samples` begin where `audio_for` says."""
+        first_s, last_s = audio_for(event)
+        samples = samples[: round(last_s * rate) - round(first_s * rate)]
+        spectrogram = Spectrogram.of(samples, rate, first_s, self.front, self._card.format)
         band = detector.low_hz, detector.high_hz
-        return self._judge(spectrogram, estimate_box(spectrogram, start_s, min(end_s, start_s + EVENT_S), band))
+        return self._judge(spectrogram, estimate_box(spectrogram, event.start_s, last_s - CONTEXT_S, band))
 
     def _judge(self, spectrogram: Spectrogram, box: Extent) -> Verdict:
         (likeness,), (probabilities,) = self.model.outputs(spectrogram.window(box)[None])

@@ -7,8 +7,8 @@ import numpy as np
 from panthoot_edge.common.arrays import Floats
 
 
-class Tape:
-    """It keeps the blocks themselves, so several tapes of one stream cost no more than the longest."""
+class RecentAudio:
+    """It keeps the blocks themselves, so several of these for one stream cost no more than the longest."""
 
     def __init__(self, rate: int) -> None:
         self.rate = rate

@@ -6,15 +6,18 @@ from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 
+import numpy as np
+
 from panthoot_edge.audio.excerpt import EVENT_NOTE, flac_of
 from panthoot_edge.common.arrays import Floats
 from panthoot_edge.detect.events import Event
-from panthoot_edge.station.clips.recent_audio import Tape
+from panthoot_edge.detect.model import Model
+from panthoot_edge.station.clips.recent_audio import RecentAudio
 from panthoot_edge.station.clips.store import ClipStore
 from panthoot_edge.station.settings import StationSettings
 
 RANDOM_CLIP_S = 10
-PRIVATE_MARGIN_S = 1
+PRIVATE_SCORE, PRIVATE_MARGIN_S = 0.3, 1
 
 
 @dataclass
@@ -24,41 +27,36 @@ class _Wanted:
     event_s: float | None = None
 
 
-class Evidence:
+class ClipRecorder:
     """Follows one opening of an input. It holds only the audio that a clip may yet need."""
 
     def __init__(
-        self,
-        store: ClipStore,
-        settings: StationSettings,
-        rate: int,
-        clip_rate: int,
-        lag_s: float,
-        time_of: Callable[[float], str],
+        self, store: ClipStore, settings: StationSettings, rate: int, clip_rate: int, time_of: Callable[[float], str]
     ) -> None:
-        """`lag_s` is the longest that an alert may come after its sound began; `time_of` names a random clip."""
+        """`time_of` names a random clip."""
         self._store, self._settings, self._time_of = store, settings, time_of
-        self._clip_rate, self._lag_s = clip_rate, lag_s
-        # A clip is kept only when no private sound can still turn out to touch it.
-        self._delay_s = lag_s + PRIVATE_MARGIN_S if settings.private_labels else 0
-        self._tape = Tape(rate)
+        self._clip_rate, self._delay_s = clip_rate, 0.0
+        self._recent = RecentAudio(rate)
         self._wanted: dict[str, _Wanted] = {}
         self._private: deque[tuple[float, float]] = deque()
         self._private_events = 0
         self._position_s = 0.0
         self._random_at_s = self._next_random_s()
 
-    def hear(self, samples: Floats, end_s: float) -> None:
+    def hear(self, samples: Floats, end_s: float, lag_s: float) -> None:
+        """`lag_s` is the longest that an alert may come after its sound began."""
+        # A clip is kept only when no private sound can still turn out to touch it.
+        self._delay_s = lag_s + PRIVATE_MARGIN_S if self._settings.private_labels else 0
         if self._private_events:
-            self.mark_private(self._position_s, end_s)
+            self._mark_private(self._position_s, end_s)
         self._position_s = end_s
         if end_s >= self._random_at_s:
             self._wanted[f"random-{self._time_of(end_s)}"] = _Wanted(end_s, end_s + RANDOM_CLIP_S)
             self._random_at_s = self._next_random_s()
-        needed_s = end_s - self._settings.clip_before_s - self._lag_s
+        needed_s = end_s - self._settings.clip_before_s - lag_s
         for wanted in self._wanted.values():
             needed_s = min(needed_s, wanted.start_s)
-        self._tape.add(samples, end_s, needed_s)
+        self._recent.add(samples, end_s, needed_s)
         while self._private and self._private[0][1] < needed_s:
             self._private.popleft()
 
@@ -66,7 +64,7 @@ class Evidence:
         """Take the start or the end of an event."""
         settings = self._settings
         if event.label in settings.private_labels:
-            self.mark_private(event.start_s, event.end_s or event.alert_s)
+            self._mark_private(event.start_s, event.end_s or event.alert_s)
             self._private_events += 1 if event.end_s is None else -1
         elif event.end_s is None and settings.clips:
             self._store.coming.add(name)
@@ -76,7 +74,14 @@ class Evidence:
         elif event.end_s is not None and (wanted := self._wanted.get(name)):
             wanted.end_s = min(wanted.end_s, event.end_s + settings.clip_after_s)
 
-    def mark_private(self, start_s: float, end_s: float) -> None:
+    def note_scores(self, model: Model, scores: Floats, first_s: float) -> None:
+        """One word is too short to be an event, but must not be kept either."""
+        for label in (label for label in self._settings.private_labels if label in model.card.rules):
+            window_s, step_s, _ = model.card.front_end.timing
+            for index in np.flatnonzero(scores[:, model.labels.index(label)] >= PRIVATE_SCORE).tolist():
+                self._mark_private(start_s := first_s + index * step_s, start_s + window_s)
+
+    def _mark_private(self, start_s: float, end_s: float) -> None:
         self._private.append((start_s - PRIVATE_MARGIN_S, end_s + PRIVATE_MARGIN_S))
 
     def keep_due(self, *, everything: bool = False) -> None:
@@ -91,11 +96,11 @@ class Evidence:
             touched = any(start_s < wanted.end_s and wanted.start_s < end_s for start_s, end_s in self._private)
             if (
                 not touched
-                and (samples := self._tape.cut(first_s := max(wanted.start_s, self._tape.start_s), wanted.end_s))
+                and (samples := self._recent.cut(first_s := max(wanted.start_s, self._recent.start_s), wanted.end_s))
                 is not None
             ):
                 note = "" if wanted.event_s is None else f"{EVENT_NOTE}{wanted.event_s - first_s:.3f}"
-                self._store.add(name, flac_of(samples, self._tape.rate, self._clip_rate, note=note))
+                self._store.add(name, flac_of(samples, self._recent.rate, self._clip_rate, note=note))
             self._store.coming.discard(name)
 
     def _next_random_s(self) -> float:

@@ -8,12 +8,9 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 from panthoot_edge.journal.journal import Journal
-from panthoot_edge.protocol.messages import Effort, EffortSoFar, ModelInUse
+from panthoot_edge.protocol.messages import HOUR_S, QUARTER_S, Effort, EffortSoFar, ModelInUse
 from panthoot_edge.station.timing.clock import Stamp
 
-HOUR_S = 3600
-QUARTER_S = 900
-"""The hours and days of every time zone begin on a quarter of a UTC hour."""
 UNEVEN_S = 5
 SAVE_EVERY_S = 300
 STEP_S = 0.25

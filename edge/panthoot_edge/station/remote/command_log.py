@@ -1,6 +1,5 @@
 """What commands have changed, and those that are still under way, kept across restarts."""
 
-import json
 import logging
 import threading
 from contextlib import suppress
@@ -9,10 +8,10 @@ from typing import Any
 
 from pydantic import Field
 
-from panthoot_edge.common.errors import PanthootError
 from panthoot_edge.common.files import write_durably
 from panthoot_edge.common.private import keep_private
 from panthoot_edge.common.settings import Record
+from panthoot_edge.common.versioned import Damaged, Fields, read_versioned
 from panthoot_edge.protocol.commands import Command
 
 log = logging.getLogger(__name__)
@@ -41,7 +40,7 @@ class Answer(Record):
     text: str
 
 
-class Standing(Record):
+class CommandState(Record):
     format: int = FORMAT
     obeyed: dict[str, int] = Field(default_factory=dict)
     """The number of the last command on each subject."""
@@ -61,7 +60,14 @@ class Standing(Record):
     last_request: int = 0
 
 
-class OrderBook:
+def _upgraded(fields: Fields) -> Fields:
+    if fields["format"] == 1:
+        for choice in filter(None, map(fields.get, ("configured", "chosen", "fallback"))):
+            choice["models"] = [RENAMED_IN_FORMAT_2.get(name, name) for name in choice["models"]]
+    return fields | {"format": FORMAT}
+
+
+class CommandLog:
     """Safe to use from any thread."""
 
     def __init__(self, state_dir: Path) -> None:
@@ -71,62 +77,59 @@ class OrderBook:
         keep_private(self._path)
         keep_private(self.models_folder)
         try:
-            fields = json.loads(self._path.read_bytes())
-            if fields["format"] > FORMAT:
-                raise PanthootError(f"{self._path} is from a newer Panthoot; upgrade this one")
-            if fields["format"] == 1:
-                for choice in filter(None, map(fields.get, ("configured", "chosen", "fallback"))):
-                    choice["models"] = [RENAMED_IN_FORMAT_2.get(name, name) for name in choice["models"]]
-            self.standing = Standing.model_validate(fields | {"format": FORMAT})
+            stored = self._path.read_bytes()
+            self.state = read_versioned(
+                stored, CommandState, newest=FORMAT, name=self._path, remedy="", upgrade=_upgraded
+            )
         except (FileNotFoundError, NotADirectoryError):
-            self.standing = Standing()
-        except (OSError, ValueError, KeyError, TypeError):
+            self.state = CommandState()
+        except (OSError, Damaged):
             log.warning("%s cannot be read, so no command is obeyed until it is deleted", self._path)
-            self.standing, self.damaged = Standing(), True
+            self.state, self.damaged = CommandState(), True
 
     def is_new(self, subject: str, number: int) -> bool:
-        return not self.damaged and number > max(self.standing.floor, self.standing.obeyed.get(subject, 0))
+        return not self.damaged and number > max(self.state.floor, self.state.obeyed.get(subject, 0))
 
     def note_taken(self, command: Command) -> None:
         """Before it is carried out. If this fails it must not be, for it could be replayed."""
         with self._lock:
-            obeyed = sorted((self.standing.obeyed | {command.subject: command.number}).items(), key=lambda own: own[1])
-            floor = max([self.standing.floor, *(old for _, old in obeyed[:-SUBJECTS])])
-            unfinished = self.standing.unfinished | {command.number: Unfinished(command=command)}
+            obeyed = sorted((self.state.obeyed | {command.subject: command.number}).items(), key=lambda own: own[1])
+            floor = max([self.state.floor, *(old for _, old in obeyed[:-SUBJECTS])])
+            unfinished = self.state.unfinished | {command.number: Unfinished(command=command)}
             self.update(obeyed=dict(obeyed[-SUBJECTS:]), floor=floor, unfinished=unfinished)
 
     def note_progress(self, number: int, **changes: int) -> None:
         with self._lock:
-            if own := self.standing.unfinished.get(number):
-                self.update(unfinished=self.standing.unfinished | {number: own.model_copy(update=changes)})
+            if own := self.state.unfinished.get(number):
+                self.update(unfinished=self.state.unfinished | {number: own.model_copy(update=changes)})
 
     def note_answer(self, number: int, answer: Answer) -> Command | None:
         """Gives the command that this finishes, if any. If the card fails, a restart carries that out again."""
         with self._lock:
-            unfinished = dict(self.standing.unfinished)
+            unfinished = dict(self.state.unfinished)
             finished = unfinished.pop(number, None)
-            answers = dict(list((self.standing.answers | {number: answer}).items())[-ANSWERS:])
+            answers = dict(list((self.state.answers | {number: answer}).items())[-ANSWERS:])
             self._update_if_possible(unfinished=unfinished, answers=answers)
             return finished.command if finished else None
 
     def note_request(self, number: int) -> bool:
         """Says whether a signed request to send messages again is new. A full card is no reason to refuse it."""
         with self._lock:
-            if self.damaged or number <= self.standing.last_request:
+            if self.damaged or number <= self.state.last_request:
                 return False
             self._update_if_possible(last_request=number)
             return True
 
     def update(self, **changes: Any) -> None:
         with self._lock:
-            standing = self.standing.model_copy(update=changes)
-            write_durably(self._path, standing.model_dump_json().encode(), 0o600)
-            self.standing = standing
+            state = self.state.model_copy(update=changes)
+            write_durably(self._path, state.model_dump_json().encode(), 0o600)
+            self.state = state
 
     def model_path(self, model_id: str) -> Path:
         return self.models_folder / f"{model_id}.onnx"
 
     def _update_if_possible(self, **changes: Any) -> None:
-        self.standing = self.standing.model_copy(update=changes)
+        self.state = self.state.model_copy(update=changes)
         with suppress(OSError):
             self.update()

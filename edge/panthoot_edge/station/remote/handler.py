@@ -22,12 +22,13 @@ from panthoot_edge.protocol import commands
 from panthoot_edge.protocol.commands import Command, InstallModel, SendClip, SetThreshold, verified
 from panthoot_edge.protocol.messages import LIMIT_BYTES, Reply, Resend, topic
 from panthoot_edge.protocol.pieces import piece_topic
-from panthoot_edge.station.doctor import TOO_BUSY, share_of_a_core
-from panthoot_edge.station.health.effort import EffortLog
-from panthoot_edge.station.pipeline import Fixtures
-from panthoot_edge.station.remote.command_log import Answer, OrderBook
+from panthoot_edge.station.active_models import TOO_BUSY, ActiveModels, share_of_a_core
+from panthoot_edge.station.clips.store import ClipStore
+from panthoot_edge.station.health.effort import EffortLog, Tally
+from panthoot_edge.station.remote.command_log import Answer, CommandLog
 from panthoot_edge.station.remote.download import Download
-from panthoot_edge.station.remote.model_changes import Change, Upgrades
+from panthoot_edge.station.remote.model_changes import Change, ModelChanges
+from panthoot_edge.station.settings import StationSettings
 
 log = logging.getLogger(__name__)
 QUEUED = 1000
@@ -37,29 +38,38 @@ SUPERSEDED = "a later command has taken its place"
 TOO_OLD = "the station has had a later command on that subject; if there was none, check base camp's clock"
 
 
-class Orders:
-    def __init__(self, fixtures: Fixtures, sender: Sender, effort: EffortLog) -> None:
-        self._fixtures, self._settings, self._sender = fixtures, fixtures.settings, sender
-        self._book = OrderBook(self._settings.state_dir)
+class CommandHandler:
+    def __init__(
+        self,
+        settings: StationSettings,
+        models: ActiveModels,
+        *,
+        clips: ClipStore,
+        tally: Tally,
+        effort: EffortLog,
+        sender: Sender,
+    ) -> None:
+        self._settings, self._clips, self._sender = settings, clips, sender
+        self._log = CommandLog(self._settings.state_dir)
         self._work = queue.SimpleQueue[Callable[[], None] | None]()
         self._download: Download | None = None
         self._uploads: dict[int, Upload] = {}
         self._clips_to_come: dict[int, SendClip] = {}
         self._listed: set[str] = set()
         self._throttle = Throttle(log)
-        self.upgrades = Upgrades(fixtures.lineup, self._book, fixtures.tally, effort, self._finish)
-        for _, unfinished in sorted(self._book.standing.unfinished.items()):
+        self.model_changes = ModelChanges(models, self._log, tally, effort, self._finish)
+        for _, unfinished in sorted(self._log.state.unfinished.items()):
             self._work.put(partial(self._carry_out, unfinished.command))
         sender.resender.verify = self._verified_request
         sender.follow(topic(self._settings.station, "command/+"), self._queued(self._take))
         sender.follow(topic(self._settings.station, commands.WAITING), self._queued(self._look_for))
-        self._thread = threading.Thread(target=self._run, name="orders", daemon=True)
+        self._thread = threading.Thread(target=self._run, name="commands", daemon=True)
         self._thread.start()
 
     def stop(self) -> None:
         self._work.put(None)
         self._thread.join(0.5)
-        self.upgrades.stop()
+        self.model_changes.stop()
 
     def _queued(self, take: Callable[[Received], None]) -> Callable[[Received], None]:
         def put(message: Received) -> None:
@@ -82,19 +92,19 @@ class Orders:
 
     def _verified_request(self, payload: bytes) -> Resend:
         request = verified(payload, str(self._settings.command_key), self._settings.station, commands.SEND_AGAIN)
-        if not self._book.note_request(request.number):
+        if not self._log.note_request(request.number):
             raise ValueError("it has been granted already")
         return request
 
     def _look_for(self, listing: Received) -> None:
         """Subscribe by name to the listed commands that the wildcard has not brought."""
-        standing, listed = self._book.standing, set[str]()
+        state, listed = self._log.state, set[str]()
         with suppress(ValueError):
             numbers = commands.NUMBERS.validate_json(listing.payload[:LIMIT_BYTES])[: commands.MOST_LISTED]
             listed = {
                 topic(self._settings.station, f"command/{number}")
                 for number in numbers
-                if number not in standing.unfinished and (listing.retained or number not in standing.answers)
+                if number not in state.unfinished and (listing.retained or number not in state.answers)
             }
         for name in self._listed - listed:
             self._sender.unfollow(name)
@@ -110,26 +120,26 @@ class Orders:
             self._throttle.warning(f"a command is ignored: {error}")
             return
         self._sender.unfollow(command.topic)
-        standing = self._book.standing
-        if command.number in standing.unfinished:
+        state = self._log.state
+        if command.number in state.unfinished:
             return
-        if not self._book.is_new(command.subject, command.number):
-            text = "the station cannot read its orders.json" if self._book.damaged else TOO_OLD
-            self._reply(command.number, standing.answers.get(command.number, Answer(done=False, text=text)), command)
+        if not self._log.is_new(command.subject, command.number):
+            text = "the station cannot read its orders.json" if self._log.damaged else TOO_OLD
+            self._reply(command.number, state.answers.get(command.number, Answer(done=False, text=text)), command)
             return
         try:
-            self._book.note_taken(command)
+            self._log.note_taken(command)
         except OSError as error:
             self._reply(command.number, Answer(done=False, text=error.strerror or str(error)), command)
             return
         self._carry_out(command)
 
     def _carry_out(self, command: Command, piece: Received | None = None) -> None:
-        if command.number not in self._book.standing.unfinished:
+        if command.number not in self._log.state.unfinished:
             return
         try:
             if isinstance(command, SetThreshold):
-                self.upgrades.propose(Change(command.number, thresholds={command.label: command.threshold}))
+                self.model_changes.propose(Change(command.number, thresholds={command.label: command.threshold}))
             elif isinstance(command, SendClip):
                 self._send_clip(command)
             else:
@@ -138,19 +148,19 @@ class Orders:
             self._finish(command.number, False, getattr(error, "strerror", None) or str(error))
 
     def _send_clip(self, command: SendClip) -> None:
-        number, unfinished = command.number, self._book.standing.unfinished
+        number, unfinished = command.number, self._log.state.unfinished
         for older in (own.command for own in unfinished.values()):
             if older.subject == command.subject and older.number < number:
                 self._finish(older.number, False, SUPERSEDED)
-        if command.event in self._fixtures.clips.coming:
+        if command.event in self._clips.coming:
             self._clips_to_come[number] = command
             return
-        if not (path := self._fixtures.clips.folder / f"{command.event}.flac").is_file():
+        if not (path := self._clips.folder / f"{command.event}.flac").is_file():
             raise PanthootError("there is no such clip: it was private, never kept, or has made room for newer ones")
 
         def note(sent_bytes: int) -> None:
             with suppress(OSError):
-                self._book.note_progress(number, sent_bytes=sent_bytes)
+                self._log.note_progress(number, sent_bytes=sent_bytes)
 
         on_topic, sent = piece_topic(command.station, command.event), unfinished[number].sent_bytes
         self._uploads[number] = upload = Upload(
@@ -170,21 +180,21 @@ class Orders:
                 self._finish(older.command.number, False, SUPERSEDED)
         if (content := download.advance(piece)) is None:
             return
-        if (loadings := self._book.standing.unfinished[command.number].loadings) >= LOADINGS:
+        if (loadings := self._log.state.unfinished[command.number].loadings) >= LOADINGS:
             raise PanthootError(f"the station went down {LOADINGS} times while it loaded the new model")
-        self._book.note_progress(command.number, loadings=loadings + 1)
+        self._log.note_progress(command.number, loadings=loadings + 1)
         model = Model(content, "the new model")
         if (share := share_of_a_core(model)) > TOO_BUSY:
             raise PanthootError(f"the new model is too slow for this station: it needs {share:.0%} of a core")
-        private_folder(self._book.models_folder)
-        self._book.note_progress(command.number, loadings=0)
-        write_durably(self._book.model_path(model.id), model.content)
-        self.upgrades.propose(Change(command.number, model, command.replaces))
+        private_folder(self._log.models_folder)
+        self._log.note_progress(command.number, loadings=0)
+        write_durably(self._log.model_path(model.id), model.content)
+        self.model_changes.propose(Change(command.number, model, command.replaces))
 
     def _finish(self, number: int, done: bool, text: str) -> None:
         """For any thread."""
         log.info("command %d: %s", number, text)
-        command = self._book.note_answer(number, answer := Answer(done=done, text=text[:1000]))
+        command = self._log.note_answer(number, answer := Answer(done=done, text=text[:1000]))
         if upload := self._uploads.pop(number, None):
             upload.is_over = True
         self._work.put(partial(self._end_download, number))

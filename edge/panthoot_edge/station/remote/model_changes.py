@@ -9,10 +9,10 @@ from dataclasses import dataclass
 
 from panthoot_edge.common.errors import PanthootError
 from panthoot_edge.detect.model import Model, load_model
-from panthoot_edge.station.active_models import Lineup
+from panthoot_edge.station.active_models import ActiveModels, check_input
 from panthoot_edge.station.health.effort import EffortLog, Tally
-from panthoot_edge.station.pipeline import Take, check_input
-from panthoot_edge.station.remote.command_log import Choice, OrderBook
+from panthoot_edge.station.pipeline import Pipeline
+from panthoot_edge.station.remote.command_log import Choice, CommandLog
 
 log = logging.getLogger(__name__)
 TRIAL_S = 600
@@ -31,29 +31,34 @@ class Change:
     thresholds: dict[str, float] | None = None
 
 
-class Upgrades:
-    """`propose` is for any thread. The rest runs between blocks on the scoring thread, so no audio is lost."""
+class ModelChanges:
+    """`propose` is for any thread. The rest runs between blocks on the scoring thread, so no audio is lost.
 
-    def __init__(self, lineup: Lineup, book: OrderBook, tally: Tally, effort: EffortLog, answer: Answering) -> None:
-        self._lineup, self._book, self._tally, self._effort, self._answer = lineup, book, tally, effort, answer
-        self._known = {model.id: model for model in lineup.models}
+    It changes the active models, and only looks at the pipeline, which follows them.
+    """
+
+    def __init__(
+        self, models: ActiveModels, command_log: CommandLog, tally: Tally, effort: EffortLog, answer: Answering
+    ) -> None:
+        self._models, self._log, self._tally, self._effort, self._answer = models, command_log, tally, effort, answer
+        self._known = {model.id: model for model in models.detectors}
         self._configured = self._choice()
         self._proposed = queue.SimpleQueue[Change]()
         self._next: Change | None = None
         self._waiting_since_s = self._trial_since_s = self._dropped_before_s = 0.0
         self._fallback: Choice | None = None
-        standing = book.standing
-        if standing.chosen and standing.configured == self._configured:
-            self._fallback = standing.fallback
+        state = command_log.state
+        if state.chosen and state.configured == self._configured:
+            self._fallback = state.fallback
             try:
-                if self._fallback and not standing.stopped_cleanly:
+                if self._fallback and not state.stopped_cleanly:
                     raise PanthootError("the station did not stop cleanly while it was on trial")
-                self._adopt(standing.chosen, None)
+                self._adopt(state.chosen)
                 if self._fallback:
                     self._save(stopped_cleanly=False)
             except (PanthootError, OSError) as error:
                 self._fallback = self._fallback or self._configured
-                self.roll_back(str(error), None)
+                self.roll_back(str(error))
 
     @property
     def on_trial(self) -> bool:
@@ -62,44 +67,44 @@ class Upgrades:
     def propose(self, change: Change) -> None:
         self._proposed.put(change)
 
-    def tick(self, take: Take | None) -> None:
+    def tick(self, pipeline: Pipeline | None) -> None:
         tally = self._tally
         if self.on_trial:
-            if take and not math.isfinite(sum(take.scores.values())):
-                self.roll_back("its scores are not numbers", take)
+            if pipeline and not math.isfinite(sum(pipeline.scores.values())):
+                self.roll_back("its scores are not numbers")
             elif tally.dropped_s - self._dropped_before_s > TRIAL_DROPPED_S:
-                self.roll_back("it cannot keep up", take)
+                self.roll_back("it cannot keep up")
             elif tally.analysed_s - self._trial_since_s > TRIAL_S:
                 self._fallback = None
                 self._save()
         if self._next is None and not self._proposed.empty():
             self._next, self._waiting_since_s = self._proposed.get(), tally.analysed_s
         if change := self._next:
-            is_busy = change.model and take and not take.is_quiet
+            is_busy = change.model and pipeline and not pipeline.is_quiet
             if not is_busy or tally.analysed_s - self._waiting_since_s > QUIET_WAIT_S:
                 self._next = None
-                self._apply(change, take)
+                self._apply(change, pipeline)
 
-    def roll_back(self, reason: str, take: Take | None) -> None:
+    def roll_back(self, reason: str) -> None:
         fallback, self._fallback = self._fallback or self._configured, None
         try:
-            self._adopt(fallback, take)
+            self._adopt(fallback)
         except (PanthootError, OSError):
-            self._adopt(self._configured, take)
+            self._adopt(self._configured)
         self._save()
-        self._answer(self._book.standing.trial_number, False, f"the new model was rolled back: {reason}")
+        self._answer(self._log.state.trial_number, False, f"the new model was rolled back: {reason}")
 
     def stop(self) -> None:
         if self.on_trial:
             self._save(stopped_cleanly=True)
 
-    def _apply(self, change: Change, take: Take | None) -> None:
+    def _apply(self, change: Change, pipeline: Pipeline | None) -> None:
         before = self._choice()
         try:
             if model := change.model:
-                old = self._lineup.to_replace(model, change.replaces)
-                if take:
-                    check_input(take.opened, [model], None)
+                old = self._models.to_replace(model, change.replaces)
+                if pipeline:
+                    check_input(pipeline.opened, [model], None)
                 self._known[model.id] = model
                 # A threshold that suited the old model says nothing about the new one.
                 kept = {label: value for label, value in before.thresholds.items() if label not in old.card.targets}
@@ -108,7 +113,7 @@ class Upgrades:
                 )
             else:
                 after = Choice(models=before.models, thresholds=before.thresholds | (change.thresholds or {}))
-            self._adopt(after, take)
+            self._adopt(after)
         except PanthootError as error:
             self._answer(change.number, False, str(error))
             return
@@ -118,16 +123,14 @@ class Upgrades:
         self._save(**{"trial_number": change.number, "stopped_cleanly": False} if model else {})
         self._answer(change.number, True, f"model {model.id} is in use" if model else "the threshold is set")
 
-    def _adopt(self, choice: Choice, take: Take | None) -> None:
-        models = [self._known.get(name) or load_model(self._book.model_path(name)) for name in choice.models]
-        self._lineup.check(models, choice.thresholds)
+    def _adopt(self, choice: Choice) -> None:
+        models = [self._known.get(name) or load_model(self._log.model_path(name)) for name in choice.models]
+        self._models.check(models, choice.thresholds)
         self._effort.close()  # it names the models and thresholds that it was made with
-        self._lineup.change(models, choice.thresholds)
-        if take:
-            take.follow_lineup()
+        self._models.change(models, choice.thresholds)
 
     def _choice(self) -> Choice:
-        return Choice(models=tuple(model.id for model in self._lineup.models), thresholds=self._lineup.thresholds)
+        return Choice(models=tuple(model.id for model in self._models.detectors), thresholds=self._models.thresholds)
 
     def _save(self, **more: object) -> None:
         needed = {
@@ -135,8 +138,8 @@ class Upgrades:
         }
         self._known = {name: model for name, model in self._known.items() if name in needed}
         with suppress(OSError):  # the change holds until the next start, and health tells of the disk
-            self._book.update(configured=self._configured, chosen=self._choice(), fallback=self._fallback, **more)
+            self._log.update(configured=self._configured, chosen=self._choice(), fallback=self._fallback, **more)
             if self._next is None and self._proposed.empty():
-                for path in self._book.models_folder.glob("*.onnx"):
+                for path in self._log.models_folder.glob("*.onnx"):
                     if path.stem not in needed and not path.name.startswith("."):
                         path.unlink()

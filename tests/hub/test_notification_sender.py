@@ -12,7 +12,7 @@ from apprise import Apprise
 
 from panthoot_edge.mqtt.link import Received
 from panthoot_hub.intake.messages import Intake
-from panthoot_hub.notify import sender as courier
+from panthoot_hub.notify import sender
 from panthoot_hub.notify.notices import Dispatcher, route_key
 from panthoot_hub.notify.recipients import recipients_of
 from panthoot_hub.settings import HubSettings
@@ -50,7 +50,10 @@ class Camp:
         return self
 
     def deliver(self):
-        run, stopping = courier.Courier(self.settings.notify[0], self.settings, self.store, {}).run, threading.Event()
+        run, stopping = (
+            sender.NotificationSender(self.settings.notify[0], self.settings, self.store, {}).run,
+            threading.Event(),
+        )
         (thread := threading.Thread(target=run, args=(stopping,))).start()
         self._stack.callback(thread.join)
         self._stack.callback(stopping.set)
@@ -75,7 +78,7 @@ def pager(cleanup, monkeypatch):
 @pytest.fixture
 def camp(tmp_path, pager, monkeypatch):
     for name, value in {"DIGEST_QUIET_S": 0, "FIRST_RETRY_S": 0.05, "LOOK_EVERY_S": 0.02}.items():
-        monkeypatch.setattr(courier, name, value)
+        monkeypatch.setattr(sender, name, value)
     with ExitStack() as stack:
         yield lambda url=None, **route: Camp(tmp_path, stack, url or pager.ntfy("ana"), **route)
 
@@ -147,7 +150,7 @@ def test_one_text_over_the_limit_is_split(camp, pager):
 
 @pytest.mark.parametrize("age", [{"hours": 1}, {"seconds": 1}])
 def test_a_text_that_is_refused_does_not_delay_a_new_alert(camp, pager, monkeypatch, age):
-    monkeypatch.setattr(courier, "FIRST_RETRY_S", 300)
+    monkeypatch.setattr(sender, "FIRST_RETRY_S", 300)
     pager.accepts = lambda _, text: "gibbon" not in text
     hub = camp().hear(numbered(1, start=ago(**age)), numbered(2, start=ago(**age))).deliver()
     until(lambda: pager.refused)
@@ -156,7 +159,7 @@ def test_a_text_that_is_refused_does_not_delay_a_new_alert(camp, pager, monkeypa
 
 
 def test_a_fault_and_its_end_come_in_order(camp, pager, monkeypatch):
-    monkeypatch.setattr(courier, "FIRST_RETRY_S", 300)
+    monkeypatch.setattr(sender, "FIRST_RETRY_S", 300)
     pager.accepts = lambda *_: bool(pager.refused)
     hub = camp(technician=True).hear(health(listening=False, problems=["wet"])).deliver()
     until(lambda: pager.refused)
