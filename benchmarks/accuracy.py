@@ -17,6 +17,7 @@ import soxr
 from sklearn.metrics import accuracy_score, average_precision_score, balanced_accuracy_score
 
 from benchmarks.common import (
+    BUILT,
     ONE_THREAD,
     PEER_PYTHON,
     TOOLS,
@@ -65,7 +66,7 @@ def folds_of(kind, task):
 
 
 def trained(kind, task, fold):
-    folder = WORK / f"{kind}-{task}-{fold}"
+    folder = BUILT / f"{kind}-{task}-{fold}"
     if not (model := folder / "model.onnx").exists():
         folder.mkdir(exist_ok=True)
         if task == "warbler":
@@ -76,7 +77,7 @@ def trained(kind, task, fold):
                 writer.writeheader()
                 writer.writerows(split(task, fold)[0])
             data = [manifest, *([] if task == "esc10" else BAND)]
-        options = ["--model", kind, *SCHEDULES[kind], "--cache-dir", WORK / "cache"]
+        options = ["--model", kind, *SCHEDULES[kind], "--cache-dir", BUILT / "cache"]
         panthoot("train", *data, *options, "--out", folder / "run", env=ONE_THREAD)
         try:
             panthoot("export", folder / "run", "--out", model, env=ONE_THREAD)

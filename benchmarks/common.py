@@ -1,3 +1,4 @@
+import hashlib
 import os
 import platform
 import subprocess
@@ -9,6 +10,9 @@ from tests.support.processes import DATA, PANTHOOT
 
 ROOT = Path(__file__).parents[1]
 WORK = Path(os.environ.get("BENCH_DIR", ROOT / "build/bench")).resolve()
+SOURCES = sorted(path for name in ("edge", "trainer", "export") for path in (ROOT / name).rglob("*.py"))
+BUILT = WORK / f"code-{hashlib.sha256(b''.join(path.read_bytes() for path in SOURCES)).hexdigest()[:10]}"
+"""Whatever Panthoot itself makes is kept under a hash of its code, so that no figure is of an older build."""
 TOOLS = DATA.parent / "tools"
 PEER_PYTHON = os.environ.get("PEER_PYTHON", ROOT / "build/peer/bin/python")
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
@@ -31,7 +35,7 @@ def panthoot(*arguments, env=None):
 def require_data():
     if not DATA.is_dir():
         sys.exit(f"the benchmark recordings are not in {DATA}; set PANTHOOT_DATA")
-    WORK.mkdir(parents=True, exist_ok=True)
+    BUILT.mkdir(parents=True, exist_ok=True)
 
 
 def spliced_stream():

@@ -29,6 +29,7 @@ from tests.support.certificates import make_certificates
 from tests.support.messages import DAWN, record_event
 from tests.support.network import Relay
 from tests.support.processes import Running, until
+from tests.support.stations import APES
 
 RATE = 6400
 BOUT = soxr.resample(np.r_[stations.SCENE[20 * 16000 : 22 * 16000], stations.lasting(stations.FOREST, 8)], 16000, RATE)
@@ -61,7 +62,7 @@ class Rig(ExitStack):
     def listen(self, url=None, **env):
         where = ["--broker", url or self.link.url, "--state-dir", self.folder / "state", "--station", "ridge"]
         return self.start(
-            "listen", "starter", "--input", "-", "--rate", RATE, *where, stdin=subprocess.PIPE, bufsize=0, env=env
+            "listen", APES, "--input", "-", "--rate", RATE, *where, stdin=subprocess.PIPE, bufsize=0, env=env
         )
 
     def inbox(self, **options):
@@ -156,7 +157,7 @@ def soak(hours=72):
 
 def latency(count=300):
     """From writing the deciding block into the station's pipe to the alert's arrival at a subscriber."""
-    detector, size, delays_ms = Detector(load_model("starter"), RATE), RATE // 2, []
+    detector, size, delays_ms = Detector(load_model(APES), RATE), RATE // 2, []
     blocks = np.frombuffer(pcm(np.tile(BOUT, count)), "<i2").reshape(-1, size // 2)
     deciding = [any(event.end_s is None for event in detector.feed(block)) for block in blocks]
     with Rig() as rig:

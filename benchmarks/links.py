@@ -14,7 +14,6 @@ import onnx
 import soundfile
 
 from benchmarks.faults import BOUT, RATE, Rig, feed, pcm
-from panthoot_edge.detect.model import STARTER
 from panthoot_edge.journal.journal import Journal
 from panthoot_edge.journal.storage import Storage
 from panthoot_edge.protocol.commands import SigningKey
@@ -25,6 +24,7 @@ from tests.support.messages import DAWN, TOPIC, record_event
 from tests.support.network import Relay
 from tests.support.packets import Inspector
 from tests.support.processes import until
+from tests.support.stations import APES
 
 SLOW = 2500
 QUIET = pcm(BOUT[-2 * RATE :])
@@ -74,7 +74,7 @@ class Camp(Rig):
         return past[-1].id, flac.getvalue()
 
     def push_model(self, wait_s, url=None):
-        graph = onnx.load(STARTER)
+        graph = onnx.load(APES)
         graph.doc_string = "retrained"
         onnx.save(graph, self.folder / "new.onnx")
         return self.fleet("model", "ridge", self.folder / "new.onnx", "--wait", wait_s, url=url)

@@ -17,6 +17,7 @@ from panthoot_edge.station.records import recorded_effort, recorded_events
 from tests.support import stations
 from tests.support.hub import Site
 from tests.support.processes import until
+from tests.support.stations import APES
 
 
 class Camp(Rig):
@@ -133,7 +134,7 @@ class _Forest:
 
 def late_clock(unset_s=600, paced=True):
     """The station connects and reports by a clock that is five years behind, which is then set."""
-    model, clock, early = load_model("starter"), stations.PiClock(), []
+    model, clock, early = load_model(APES), stations.PiClock(), []
 
     def set_the_clock():
         early.extend(until(lambda: len(found := camp.stored()) == unset_s // 10 and found))

@@ -20,7 +20,7 @@ from benchmarks import accuracy
 from benchmarks.common import panthoot, print_table, require_data
 from panthoot_edge import load_model, scan
 from panthoot_edge.audio.file import AudioFile
-from panthoot_edge.detect.sonotypes.classifier import Classifier, with_context
+from panthoot_edge.detect.sonotypes.classifier import Classifier, audio_for, with_context
 from panthoot_edge.detect.sonotypes.estimate import estimate_box
 from panthoot_edge.features.boxes import Spectrogram
 from panthoot_trainer.data.band import choose_front_end
@@ -90,7 +90,7 @@ def danum_events(model):
             event = max(events, key=lambda own: own.end_s - own.start_s)
             with AudioFile(example.recording.path) as audio:
                 given = classifier.of_box(audio, example.box)
-                samples = audio.read(*with_context(event.start_s, event.end_s))
+                samples = audio.read(*audio_for(event))
             found = classifier.of_event(samples, audio.rate, event, detector.card.front_end)
             results.append([given.label == example.label, found.label == example.label, not found.familiar])
     return len(results), *np.mean(results, axis=0)

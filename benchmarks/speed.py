@@ -21,6 +21,7 @@ import soxr
 
 from benchmarks import accuracy
 from benchmarks.common import (
+    BUILT,
     ONE_THREAD,
     PEER_PYTHON,
     ROOT,
@@ -90,13 +91,13 @@ def models():
     """Gibbon detectors. Speed does not depend on how long a network was trained, so CNN12 is barely trained."""
     found = {"svm": accuracy.trained("svm", "gibbon", 4)}
     runs = {kind: accuracy.trained(kind, "gibbon", 4).with_name("run") for kind in ("tiny", "cnn10")}
-    runs["cnn12"] = WORK / "cnn12-run"
-    if not (WORK / "cnn12-int8.onnx").exists():
+    runs["cnn12"] = BUILT / "cnn12-run"
+    if not (BUILT / "cnn12-int8.onnx").exists():
         options = ["--model", "cnn12", "--epochs", 1, "--crops-per-epoch", 320, "--out", runs["cnn12"]]
         panthoot("train", DATA / "apes", "--label-map", "unlabelled=?", *accuracy.BAND, *options)
     for kind, folder in runs.items():
         for precision in ("float32", "int8"):
-            if not (path := WORK / f"{kind}-{precision}.onnx").exists():
+            if not (path := BUILT / f"{kind}-{precision}.onnx").exists():
                 panthoot("export", folder, "--precision", precision, "--out", path)
             found[f"{kind} {precision}"] = path
     return dict(sorted(found.items(), reverse=True))

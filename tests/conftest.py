@@ -1,5 +1,4 @@
 import os
-import time
 from contextlib import ExitStack
 from dataclasses import dataclass
 
@@ -17,6 +16,7 @@ from tests.support import sounds
 from tests.support.broker import Inbox, Mosquitto
 from tests.support.microphone import VirtualMicrophone
 from tests.support.processes import DATA, Running, program
+from tests.support.stations import APES
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=40, database=None, suppress_health_check=list(HealthCheck)
@@ -33,13 +33,6 @@ def private_environment(monkeypatch, tmp_path):
     if "HF_HOME" not in os.environ:
         monkeypatch.setenv("HF_HOME", os.path.expanduser("~/.cache/huggingface"))  # noqa: PTH111
     monkeypatch.chdir(tmp_path)
-
-
-@pytest.fixture(autouse=True)
-def within_one_hour():
-    """A station adds an effort message when its audio passes a full hour, which tests that count do not expect."""
-    if (left_s := -time.time() % 3600) < 120:
-        time.sleep(left_s + 1)
 
 
 @pytest.fixture(scope="session")
@@ -131,6 +124,11 @@ def microphone(cleanup):
 @pytest.fixture(scope="session")
 def starter():
     return load_model("starter")
+
+
+@pytest.fixture(scope="session")
+def apes():
+    return load_model(APES)
 
 
 @pytest.fixture(scope="session")

@@ -19,14 +19,14 @@ from tests.support.stations import CHIMPANZEE, FOREST, GIBBON, PiClock, Script, 
 
 
 def test_a_card_fills_a_running_hub_once_with_its_clips_and_rings_nobody(
-    open_hub, stations, starter, cli, cleanup, tmp_path
+    open_hub, stations, apes, cli, cleanup, tmp_path
 ):
     cleanup((phone := Phone()).shutdown)
     routes = [{"url": phone.url}, {"url": f"{phone.url}x", "technician": True}]
     (tmp_path / "hub.yaml").write_text(json.dumps({"state_dir": "hub", "fault_grace_s": 0, "notify": routes}))
     hub, card, pi = open_hub("--config", "hub.yaml"), tmp_path / "card/var/lib/panthoot", PiClock()
     script = Script(GIBBON, FOREST, lambda: setattr(pi, "behind_s", 0), CHIMPANZEE)
-    station([starter], tmp_path, script, pi, state_dir=card, broker=f"127.0.0.1:{free_port()}").run()
+    station([apes], tmp_path, script, pi, state_dir=card, broker=f"127.0.0.1:{free_port()}").run()
 
     def run():
         return cli("fleet", "import", "card", "--config", "hub.yaml").out

@@ -13,7 +13,6 @@ from panthoot_edge import Model, load_model
 from panthoot_edge.audio.ring import Block
 from panthoot_edge.audio.source import Opened
 from panthoot_edge.common.errors import PanthootError
-from panthoot_edge.detect.model import STARTER
 from panthoot_edge.mqtt.link import Post
 from panthoot_edge.protocol import commands
 from panthoot_edge.protocol.commands import InstallModel, SendAgain, SetThreshold, SigningKey, digest, pieces_of
@@ -26,7 +25,7 @@ from panthoot_hub.store.database import Store
 from tests.support.fleet import start_provisioned
 from tests.support.network import Relay
 from tests.support.processes import until
-from tests.support.stations import FOREST, GIBBON, RATE, station
+from tests.support.stations import APES, FOREST, GIBBON, RATE, station
 
 
 class Endless:
@@ -45,10 +44,10 @@ class Endless:
 
 
 @pytest.fixture
-def listen(starter, broker, key, tmp_path, cleanup):
+def listen(apes, broker, key, tmp_path, cleanup):
     def launch(**settings):
         daemon = station(
-            [starter], tmp_path, source := Endless(), **{"broker": broker.url, "command_key": key.public} | settings
+            [apes], tmp_path, source := Endless(), **{"broker": broker.url, "command_key": key.public} | settings
         )
         (thread := threading.Thread(target=daemon.run)).start()
         daemon.source, daemon.end = source, lambda: (daemon.stop(), thread.join())
@@ -67,8 +66,8 @@ def fleet(cli, broker, key):
 
 @pytest.fixture
 def new_model(tmp_path):
-    """The starter under another id."""
-    graph = onnx.load(STARTER)
+    """The same model under another id."""
+    graph = onnx.load(APES)
     graph.doc_string = "retrained"
     onnx.save(graph, tmp_path / "new.onnx")
     return load_model(tmp_path / "new.onnx")
@@ -100,13 +99,13 @@ def test_a_threshold_reaches_a_station_that_was_offline_and_lasts(fleet, listen,
     assert in_use(edited)[1] == 0.8
 
 
-def test_a_threshold_that_the_first_release_took_for_the_starter_still_holds(listen, starter, tmp_path):
+def test_a_threshold_that_the_first_release_took_for_the_starter_still_holds(listen, apes, tmp_path):
     sample = (Path(__file__).parents[1] / "formats/orders-1.json").read_text()
     (tmp_path / "state").mkdir()
     (tmp_path / "state/orders.json").write_text(sample.replace("9f2c41d0", "cc256611"))
     daemon = listen()
     until(lambda: daemon.source.samples)
-    assert in_use(daemon) == (starter.id, 0.6)
+    assert in_use(daemon) == (apes.id, 0.6)
 
 
 def test_forged_damaged_misdirected_and_replayed_commands_change_nothing(listen, fleet, key, inbox):
@@ -140,10 +139,10 @@ def test_forged_damaged_misdirected_and_replayed_commands_change_nothing(listen,
     assert until(inbox.detections)[0]["label"] == "gibbon"
 
 
-def test_a_station_without_a_key_obeys_nothing(listen, fleet, starter):
+def test_a_station_without_a_key_obeys_nothing(listen, fleet, apes):
     daemon = listen(command_key=None)
     assert "no answer yet" in fleet("threshold", "ridge", "gibbon", 0.1, "--wait", 1.5)
-    assert in_use(daemon)[1] == starter.card.rules["gibbon"].threshold
+    assert in_use(daemon)[1] == apes.card.rules["gibbon"].threshold
 
 
 def test_a_clip_is_sent_when_it_is_complete_and_only_if_it_exists(listen, fleet, inbox):
@@ -153,16 +152,14 @@ def test_a_clip_is_sent_when_it_is_complete_and_only_if_it_exists(listen, fleet,
     assert "no such clip" in fleet("clip", "ridge", "none-1", status=1)
 
 
-def test_a_model_is_swapped_in_without_losing_audio_and_lasts(
-    listen, fleet, inbox, new_model, starter, subscribe, broker
-):
+def test_a_model_is_swapped_in_without_losing_audio_and_lasts(listen, fleet, inbox, new_model, apes, subscribe, broker):
     daemon = listen()
     assert f"model {new_model.id} is in use" in fleet("model", "ridge", new_model.name)
     daemon.source.next.append(GIBBON)
     assert until(inbox.detections)[0]["model"] == new_model.id
     daemon.end()
     efforts = until(lambda: b"offline" in inbox.payloads("status") and inbox.json("effort"))
-    assert (efforts[0]["models"][0]["id"], efforts[-1]["models"][0]["id"]) == (starter.id, new_model.id)
+    assert (efforts[0]["models"][0]["id"], efforts[-1]["models"][0]["id"]) == (apes.id, new_model.id)
     assert sum(effort["analysed_s"] for effort in efforts) == daemon.source.samples / RATE
     assert subscribe(broker, topic="panthoot/+/piece/#").messages == []
     restarted = listen()
@@ -183,7 +180,7 @@ def test_a_download_resumes_with_the_pieces_that_it_lacks(listen, key, inbox, ne
 
 
 @pytest.mark.parametrize("fault", ["damaged", "not an ONNX model", "private_labels"])
-def test_a_bad_model_changes_nothing_and_the_station_goes_on(listen, key, inbox, new_model, starter, fault):
+def test_a_bad_model_changes_nothing_and_the_station_goes_on(listen, key, inbox, new_model, apes, fault):
     content = {
         "damaged": new_model.content,
         "private_labels": new_model.content.replace(b'"chimpanzee"', b'"chimpanzoo"'),
@@ -195,11 +192,11 @@ def test_a_bad_model_changes_nothing_and_the_station_goes_on(listen, key, inbox,
     (reply,) = until(lambda: inbox.json("reply"))
     assert (reply["done"], fault in reply["text"]) == (False, True)
     daemon.source.next.append(GIBBON)
-    assert until(inbox.detections)[0]["model"] == starter.id
+    assert until(inbox.detections)[0]["model"] == apes.id
 
 
 @pytest.mark.parametrize("failure", [lambda scores: 1 / 0, lambda scores: scores * float("nan")])
-def test_a_model_that_fails_on_trial_is_rolled_back(listen, fleet, inbox, new_model, starter, monkeypatch, failure):
+def test_a_model_that_fails_on_trial_is_rolled_back(listen, fleet, inbox, new_model, apes, monkeypatch, failure):
     daemon, score = listen(), Model.score
     fleet("model", "ridge", new_model.name)
     monkeypatch.setattr(
@@ -209,12 +206,12 @@ def test_a_model_that_fails_on_trial_is_rolled_back(listen, fleet, inbox, new_mo
     )
     until(lambda: "rolled back" in inbox.json("reply")[-1]["text"])
     daemon.source.next.append(GIBBON)
-    assert until(inbox.detections)[0]["model"] == starter.id
+    assert until(inbox.detections)[0]["model"] == apes.id
 
 
 @pytest.mark.parametrize("trial_s", [600, 0])
 def test_a_crash_brings_the_old_model_back_only_during_the_trial(
-    listen, fleet, new_model, starter, monkeypatch, tmp_path, trial_s
+    listen, fleet, new_model, apes, monkeypatch, tmp_path, trial_s
 ):
     monkeypatch.setattr(model_changes, "TRIAL_S", trial_s)
     monkeypatch.setattr(model_changes.ModelChanges, "stop", lambda _: None)
@@ -224,11 +221,11 @@ def test_a_crash_brings_the_old_model_back_only_during_the_trial(
     daemon.end()
     restarted = listen()
     until(lambda: restarted.source.samples)
-    assert in_use(restarted)[0] == (starter if trial_s else new_model).id
+    assert in_use(restarted)[0] == (apes if trial_s else new_model).id
 
 
 def test_a_provisioned_fleet_takes_commands_through_its_own_acl(start, cli, stopped_broker, new_model, tmp_path, scene):
-    (tmp_path / "stations.csv").write_text("name,model\nridge,starter\n")
+    (tmp_path / "stations.csv").write_text("name,model\nridge,apes\n")
     cli("provision", "stations.csv", "--broker", f"127.0.0.1:{stopped_broker.port}")
     start_provisioned(stopped_broker, tmp_path / "fleet")
     soundfile.write("forest.wav", list(FOREST) * 12, RATE)
@@ -260,7 +257,7 @@ def test_a_model_that_waits_for_a_quiet_moment_outlasts_a_stop(listen, fleet, in
     assert in_use(daemon)[0] == new_model.id
 
 
-def test_a_model_that_takes_the_station_down_is_given_up(listen, fleet, inbox, new_model, starter, monkeypatch):
+def test_a_model_that_takes_the_station_down_is_given_up(listen, fleet, inbox, new_model, apes, monkeypatch):
     loadings = []
     monkeypatch.setattr(orders, "share_of_a_core", lambda _: loadings.append(1) or 1 / 0)
     fleet("model", "ridge", new_model.name, "--wait", 0)
@@ -270,7 +267,7 @@ def test_a_model_that_takes_the_station_down_is_given_up(listen, fleet, inbox, n
         daemon.end()
     daemon = listen()
     assert "went down 3 times" in until(lambda: inbox.json("reply"))[0]["text"]
-    assert (in_use(daemon)[0], len(loadings)) == (starter.id, orders.LOADINGS)
+    assert (in_use(daemon)[0], len(loadings)) == (apes.id, orders.LOADINGS)
 
 
 def test_a_clip_goes_on_after_a_restart_and_fleet_fetches_only_the_rest(

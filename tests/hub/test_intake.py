@@ -18,7 +18,7 @@ from panthoot_hub.store.database import Store
 from tests.support.hub import Site, numbered, publish, received
 from tests.support.messages import DAWN, effort, health
 from tests.support.processes import free_port, until
-from tests.support.stations import FOREST, GIBBON, Script, station
+from tests.support.stations import APES, FOREST, GIBBON, Script, station
 
 HOUR = DAWN.replace(minute=0)
 
@@ -71,12 +71,12 @@ def test_a_message_is_acknowledged_only_once_it_is_stored(broker, stations, tmp_
         assert until(lambda: database.execute("SELECT count(*) FROM events").fetchone()[0]) == 1
 
 
-def test_a_gap_is_asked_for_again_from_the_real_station(open_hub, broker, subscribe, starter, tmp_path):
+def test_a_gap_is_asked_for_again_from_the_real_station(open_hub, broker, subscribe, apes, tmp_path):
     reader, hubs = subscribe(broker), []
     delivered_to_another = lambda: until(lambda: len(reader.detections()) == 4)  # noqa: E731
     recovered = lambda: until(lambda: [event["phase"] for event in hubs[0].events()] == ["end"] * 3)  # noqa: E731
     script = Script(GIBBON, GIBBON, delivered_to_another, lambda: hubs.append(open_hub()), GIBBON, FOREST, recovered)
-    station([starter], tmp_path, script, broker=broker.url).run()
+    station([apes], tmp_path, script, broker=broker.url).run()
     assert until(lambda: hubs[0].get("stations")["stations"][0]["state"] == "offline")
     assert hubs[0].get("stations")["stations"][0]["missing_messages"] == 0
 
@@ -153,6 +153,6 @@ def test_calls_are_set_against_the_hours_listened_and_no_effort_is_na(open_hub, 
 
 def test_without_a_broker_the_hub_starts_one_on_loopback(start, cli, scene):
     hub = Site(start("hub", "--port", 0, env={"PANTHOOT_EMBEDDED_PORT": str(port := free_port())})).connected()
-    cli("listen", "starter", "--input", scene, "--broker", f"127.0.0.1:{port}")
+    cli("listen", APES, "--input", scene, "--broker", f"127.0.0.1:{port}")
     assert until(lambda: len(hub.events()) == 4)
     assert hub.running.stop() == 0

@@ -81,16 +81,16 @@ def test_a_late_backlog_is_one_digest_behind_the_new_alert(run_hub, stations):
 
 
 def test_a_hub_that_comes_late_fetches_old_news_quietly_but_tells_what_a_dead_link_held_up(
-    run_hub, starter, broker, subscribe, cleanup, tmp_path
+    run_hub, apes, broker, subscribe, cleanup, tmp_path
 ):
     watch = subscribe(broker, topic="panthoot/+/detection")
-    station([starter], tmp_path, Script(GIBBON), broker=broker.url, start_time=ago(hours=3)).run()
+    station([apes], tmp_path, Script(GIBBON), broker=broker.url, start_time=ago(hours=3)).run()
     until(lambda: watch.detections("end"))
     dead_link = f"mqtt://127.0.0.1:{free_port()}"
-    station([starter], tmp_path, Script(CHAINSAW), broker=dead_link, start_time=ago(seconds=0)).run()
+    station([apes], tmp_path, Script(CHAINSAW), broker=dead_link, start_time=ago(seconds=0)).run()
 
     run_hub({"url": (phone := Phone()).url}, late_s=0.001)
-    in_background(station([starter], tmp_path, Waiting(), broker=broker.url), cleanup)
+    in_background(station([apes], tmp_path, Waiting(), broker=broker.url), cleanup)
     with closing(sqlite3.connect(tmp_path / "hub/hub.sqlite")) as store:
         judged = "SELECT label FROM events WHERE n <= (SELECT value FROM meta WHERE key = 'notified')"
         until(lambda: sorted(store.execute(judged)) == [("chainsaw",), ("gibbon",)])
@@ -128,9 +128,9 @@ def test_a_wrong_address_is_refused_without_showing_it(refused, tmp_path, stoppe
     assert "hunter2" not in refused("hub", "--config", "hub.yaml")
 
 
-def test_home_assistant_discovers_a_sensor_for_each_label(starter, broker, subscribe, tmp_path):
+def test_home_assistant_discovers_a_sensor_for_each_label(apes, broker, subscribe, tmp_path):
     home = subscribe(broker, topic="#")
-    station([starter], tmp_path, Script(GIBBON), broker=broker.url, home_assistant=True).run()
+    station([apes], tmp_path, Script(GIBBON), broker=broker.url, home_assistant=True).run()
     until(lambda: b"offline" in home.payloads("status"))
     sensors = {sensor["name"]: sensor for sensor in map(json.loads, home.payloads("config"))}
     assert sorted(sensors) == ["Listening", "chainsaw", "chimpanzee", "gibbon"]

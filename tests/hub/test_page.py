@@ -17,19 +17,17 @@ from tests.support import sounds
 from tests.support.hub import Site, numbered, publish
 from tests.support.messages import health
 from tests.support.processes import until
-from tests.support.stations import FOREST, GIBBON, RATE, Script, lasting, station
+from tests.support.stations import APES, FOREST, GIBBON, RATE, Script, lasting, station
 
 expect.set_options(timeout=20_000)
 
 
-def test_from_a_call_to_the_page_its_clip_a_rejection_and_the_manifest(
-    hub, broker, key, starter, page, tmp_path, cleanup
-):
+def test_from_a_call_to_the_page_its_clip_a_rejection_and_the_manifest(hub, broker, key, apes, page, tmp_path, cleanup):
     requests, done = [], threading.Event()
     page.on("request", lambda request: requests.append(request.url))
     page.goto(hub.url)
     daemon = station(
-        [starter],
+        [apes],
         tmp_path,
         Script(FOREST, GIBBON, FOREST, done.wait),
         broker=broker.url,
@@ -125,7 +123,7 @@ def scanned(cli, scene, tmp_path):
     for day in (1, 3):
         shutil.copy(scene, folder / f"R1_2027010{day}_060000.wav")
     sounds.write(folder / "R2_20270101_235930.wav", lasting(FOREST, 60), RATE)
-    (tmp_path / "found.jsonl").write_text(cli("scan", "starter", "card", "--format", "jsonl").out)
+    (tmp_path / "found.jsonl").write_text(cli("scan", APES, "card", "--format", "jsonl").out)
     return "found.jsonl"
 
 
@@ -154,7 +152,7 @@ def test_review_samples_a_scan_and_its_verdicts_reach_precision_and_occupancy(st
     assert site.running.stop() == 0
     assert "chainsaw" in site.running.out
 
-    table = cli("scan", "starter", "card", "--format", "occupancy", "--verdicts", "verdicts.csv").out
+    table = cli("scan", APES, "card", "--format", "occupancy", "--verdicts", "verdicts.csv").out
     gibbons = [row for row in csv.DictReader(io.StringIO(table)) if row["label"] == "gibbon"]
     assert [(row["site"], row["date"][-1], row["effort_h"], row["detections"]) for row in gibbons] == [
         *(("R1", "1", "0.016667", "1"), ("R1", "2", "NA", "NA"), ("R1", "3", "0.016667", "1")),

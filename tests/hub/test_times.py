@@ -19,6 +19,7 @@ from panthoot_hub.store import summaries
 from tests.support.hub import numbered, publish
 from tests.support.messages import DAWN, MODELS, effort, health
 from tests.support.processes import until
+from tests.support.stations import APES
 
 HOUR = DAWN.replace(minute=0)
 OFFLINE = Received("panthoot/ridge/status", b"offline", False, 0, 1)
@@ -150,7 +151,7 @@ def test_the_page_shows_stations_that_never_called_and_the_end_of_a_dead_ones_ev
 
 def test_a_replay_is_shown_and_marked_but_only_a_file_with_its_true_time_counts(hub, broker, cli, scene, page):
     def play(name, *more):
-        cli("listen", "starter", "--input", scene, "--broker", broker.url, "--station", name, *more)
+        cli("listen", APES, "--input", scene, "--broker", broker.url, "--station", name, *more)
         until(lambda: any(own["name"] == name and own["state"] == "offline" for own in hub.get("stations")["stations"]))
         days = hub.get("activity")["by_day"]
         sites = {row["site"] for row in csv.DictReader(hub.text("occupancy.csv").splitlines())}

@@ -1,5 +1,6 @@
 import threading
 import time
+from pathlib import Path
 
 import numpy as np
 
@@ -11,6 +12,10 @@ from panthoot_edge.station.daemon import Station
 from panthoot_edge.station.settings import StationSettings
 from panthoot_edge.station.timing.clock import Clock
 
+APES = str(Path(__file__).with_name("apes.onnx"))
+"""A model for the demo's sounds that is never trained again, so that no test of a station rests on the starter."""
+ON_THE_HOUR = "2027-01-02T05:00Z"
+"""A start for tests that count messages: audio that passes a full hour adds one of effort."""
 RATE = 16000
 SCENE = make_scene()[0]
 FOREST, CHIMPANZEE, GIBBON, CHAINSAW = (

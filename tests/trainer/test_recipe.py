@@ -140,3 +140,23 @@ def test_a_file_is_validated_on_the_stations_chunks_with_the_last_zero_padded(it
 def test_the_chimpanzee_examples_spell_out_the_defaults_at_48_khz(kind):
     example = load_settings(TrainSettings, {}, Path(__file__).parents[2] / "examples" / f"chimpanzee-{kind}.yaml")
     assert example == TrainSettings(model=kind, band="100:2000", sample_rate=48000)
+
+
+def briefly_trained(tmp_path, **schedule):
+    """The epochs of a network that is to tell two calls apart, validated on two recordings that it has not heard."""
+    data = sounds.class_folders(tmp_path / "data", ["hoot", "whistle"], 3)
+    store, rule = Store(tmp_path / "cache", FRONT), ClipRule(["hoot", "whistle"], "softmax", 3, 0.5)
+    heard, settings = [store.get(example) for example in load_dataset([data], CNN).examples], TrainSettings(**schedule)
+    crops = Crops(FRONT, settings, Sampler(heard[:2] + heard[3:5]), Targets(rule.labels))
+    return loop.fit_network(settings, crops, [heard[2], heard[5]], rule, tmp_path / "checkpoint")[1]
+
+
+def test_cnn10_learns(tmp_path):
+    (epoch,) = briefly_trained(tmp_path, model="cnn10", epochs=1, crops_per_epoch=192, batch_size=4)
+    assert epoch.validation_f1 == 1
+
+
+def test_cnn12_learns(tmp_path):
+    """So few steps do not settle its batch norms, which validation rests on. By chance the loss would be 0.69."""
+    first, second = briefly_trained(tmp_path, model="cnn12", epochs=2, crops_per_epoch=64, batch_size=16)
+    assert second.loss < min(0.4, first.loss)

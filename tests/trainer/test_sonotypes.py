@@ -25,7 +25,7 @@ from panthoot_trainer.sonotypes.embedding import Embedded
 from panthoot_trainer.sonotypes.fitting import fit_head
 from tests.support import sounds
 from tests.support.processes import until
-from tests.support.stations import CHIMPANZEE, GIBBON, Script, station
+from tests.support.stations import APES, CHIMPANZEE, GIBBON, Script, station
 
 pytestmark = pytest.mark.xdist_group("sonotypes")
 FRONT = LogMelFrontEnd.for_band(200, 2500)
@@ -104,22 +104,22 @@ def test_listen_and_scan_name_the_same_sonotypes_in_the_end_message(model, train
 
 
 def test_a_sound_unlike_any_that_was_taught_is_unknown(model, cli, scene):
-    rows = csv.DictReader(io.StringIO(cli("scan", "starter", scene, "--sonotypes", model, "--format", "csv").out))
+    rows = csv.DictReader(io.StringIO(cli("scan", APES, scene, "--sonotypes", model, "--format", "csv").out))
     assert [row["sonotype"] for row in rows if row["label"] != "chimpanzee"] == ["unknown", "unknown"]
 
 
-def test_a_stuck_second_stage_holds_up_neither_audio_nor_alerts(model, starter, broker, inbox, tmp_path, monkeypatch):
+def test_a_stuck_second_stage_holds_up_neither_audio_nor_alerts(model, apes, broker, inbox, tmp_path, monkeypatch):
     release = threading.Event()
     monkeypatch.setattr(Classifier, "of_event", lambda *_: release.wait(30) and 1 / 0)
     both_alerts_are_out = lambda: until(lambda: [m["phase"] for m in inbox.detections()] == ["start", "start"])  # noqa: E731
     script = Script(GIBBON, CHIMPANZEE, both_alerts_are_out, release.set, live=True)
-    assert station([starter], tmp_path, script, broker=broker.url, sonotypes=model).run() == 0
+    assert station([apes], tmp_path, script, broker=broker.url, sonotypes=model).run() == 0
     assert until(lambda: len(inbox.detections("end")) == 2)
 
 
 def test_each_kind_of_model_says_where_it_belongs(model, refused, scene):
     assert "give it as --sonotypes" in refused("scan", model, scene)
-    assert "--model sonotype" in refused("scan", "starter", scene, "--sonotypes", "starter")
+    assert "--model sonotype" in refused("scan", APES, scene, "--sonotypes", APES)
 
 
 def test_a_backbone_that_cannot_be_had_is_never_replaced_by_random_weights(start, tmp_path):

@@ -12,6 +12,7 @@ from panthoot_trainer.fitting import loop
 from panthoot_trainer.run import RunFolder
 from tests.support import sounds
 from tests.support.processes import until
+from tests.support.stations import APES
 
 QUICK = ["--band", "200:2500", "--crops-per-epoch", "256"]
 
@@ -163,8 +164,7 @@ def test_noise_unlabelled_audio_and_the_teachers_own_data_count_as_trained_on(tr
 
 def test_a_teacher_that_knows_none_of_the_labels_is_refused(cli, folders):
     assert (
-        "--label-map"
-        in cli("train", folders, "--teacher", "starter", "--unlabelled", folders, "--out", "run", status=1).err
+        "--label-map" in cli("train", folders, "--teacher", APES, "--unlabelled", folders, "--out", "run", status=1).err
     )
 
 

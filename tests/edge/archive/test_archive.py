@@ -11,6 +11,7 @@ import soundfile
 
 from tests.support import sounds
 from tests.support.processes import free_port, until
+from tests.support.stations import APES
 
 
 @pytest.fixture(scope="module")
@@ -26,12 +27,12 @@ def archive(tmp_path_factory, scene):
 
 @pytest.fixture(scope="module")
 def expected(archive):
-    command = [sys.executable, "-m", "panthoot_edge", "scan", "starter", archive, "--format", "jsonl", "--workers", "1"]
+    command = [sys.executable, "-m", "panthoot_edge", "scan", APES, archive, "--format", "jsonl", "--workers", "1"]
     return subprocess.check_output(command, text=True, env=os.environ | {"XDG_CACHE_HOME": str(archive / ".cache")})
 
 
 def test_the_output_is_the_same_whatever_the_number_of_workers(start, archive, expected):
-    scan = start("scan", "starter", archive, "--format", "jsonl", "--workers", 3)
+    scan = start("scan", APES, archive, "--format", "jsonl", "--workers", 3)
     assert scan.wait() == 0
     assert scan.out == expected
     assert len(expected.splitlines()) >= 600
@@ -39,7 +40,7 @@ def test_the_output_is_the_same_whatever_the_number_of_workers(start, archive, e
 
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGINT])
 def test_a_stopped_scan_resumes_and_leaves_nothing_behind(start, archive, expected, tmp_path, number):
-    command = ["scan", "starter", archive, "--format", "jsonl", "--workers", 2]
+    command = ["scan", APES, archive, "--format", "jsonl", "--workers", 2]
     first = start(*command, start_new_session=True)
     until(lambda: first.out)
     workers = psutil.Process(first.process.pid).children()
@@ -58,7 +59,7 @@ def test_a_stopped_scan_resumes_and_leaves_nothing_behind(start, archive, expect
 
 def test_a_resumed_scan_does_other_audio_of_the_same_size_and_date_again(start, archive, tmp_path):
     copy = shutil.copytree(archive, tmp_path / "copy", copy_function=os.link)
-    first = start("scan", "starter", copy, "--format", "jsonl")
+    first = start("scan", APES, copy, "--format", "jsonl")
     until(lambda: "copy/0/0.wav" in first.out)
     first.kill()
     was, info = (path := copy / "0/0.wav").stat(), soundfile.info(path)
@@ -66,7 +67,7 @@ def test_a_resumed_scan_does_other_audio_of_the_same_size_and_date_again(start, 
     sounds.write(path, sounds.noise(info.duration, rate=info.samplerate), info.samplerate)
     os.utime(path, ns=(was.st_atime_ns, was.st_mtime_ns))
     assert path.stat().st_size == was.st_size
-    second = start("scan", "starter", copy, "--format", "jsonl")
+    second = start("scan", APES, copy, "--format", "jsonl")
     assert second.wait() == 0
     assert "resuming" in second.err
     assert "copy/0/0.wav" not in second.out
@@ -74,7 +75,7 @@ def test_a_resumed_scan_does_other_audio_of_the_same_size_and_date_again(start, 
 
 def test_a_terminal_shows_a_progress_bar_and_the_results_stay_apart(start, archive):
     ours, theirs = pty.openpty()
-    scan = start("scan", "starter", archive / "0", archive / "1", stderr=theirs, env={"TERM": "xterm"})
+    scan = start("scan", APES, archive / "0", archive / "1", stderr=theirs, env={"TERM": "xterm"})
     screen = b""
     while b"events in" not in screen:
         screen += os.read(ours, 4096)
@@ -96,7 +97,7 @@ def test_a_dask_cluster_that_loses_a_worker_gives_the_same_output(start, archive
     workers = [launch("worker", address, "--no-nanny", "--nthreads", "1") for _ in range(2)]
     for worker in workers:
         assert any("Registered to" in line for line in worker.stderr)
-    scan = start("scan", "starter", archive, "--format", "jsonl", "--scheduler", address)
+    scan = start("scan", APES, archive, "--format", "jsonl", "--scheduler", address)
     until(lambda: scan.out)
     workers[0].kill()
     assert len(scan.out) < len(expected)

@@ -14,6 +14,7 @@ from panthoot_edge.audio.metadata import origin_of
 from panthoot_edge.station.health.signal_check import SignalCheck
 from tests.support import sounds
 from tests.support.recorders import SERIAL, comment, guano, recorded, triggered
+from tests.support.stations import APES
 
 
 def efforts(result):
@@ -27,7 +28,7 @@ def efforts(result):
 
 @pytest.fixture
 def occupancy(cli):
-    return lambda *more, **options: cli("scan", "starter", "survey", "--format", "occupancy", *more, **options)
+    return lambda *more, **options: cli("scan", APES, "survey", "--format", "occupancy", *more, **options)
 
 
 def sites_of(*names):
@@ -163,7 +164,7 @@ def test_a_deployment_gives_events_their_site_and_names_their_zone(cli, scene):
     Path("survey").mkdir()
     Path("survey/S1_20260314_061500.wav").write_bytes(scene.read_bytes())
     Path("places.csv").write_text("recorder,site,timezone\nS1,=ridge,Asia/Kuching\n")
-    scan = ["scan", "starter", "survey", "--deployments", "places.csv", "--format"]
+    scan = ["scan", APES, "survey", "--deployments", "places.csv", "--format"]
     first = json.loads(cli(*scan, "jsonl").out.splitlines()[0])
     assert (first["site"], first["start"][:16]) == ("=ridge", "2026-03-13T22:15")
     assert cli(*scan, "csv").out.splitlines()[1].endswith(",'=ridge")
@@ -198,4 +199,4 @@ def test_a_recording_that_fits_no_row_or_two_is_named_and_left_out(occupancy):
 def test_a_wrong_deployments_table_is_refused_before_anything_is_scanned(refused, table, message):
     moth(14, 6)
     Path("places.csv").write_text(table)
-    assert message in refused("scan", "starter", "survey", "--deployments", "places.csv")
+    assert message in refused("scan", APES, "survey", "--deployments", "places.csv")

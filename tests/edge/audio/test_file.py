@@ -17,7 +17,7 @@ from panthoot_edge.audio.finding import find_audio
 from tests.support import sounds
 from tests.support.processes import program
 from tests.support.recorders import chunk, triggered, wav
-from tests.support.stations import GIBBON, RATE
+from tests.support.stations import APES, GIBBON, RATE
 
 SAMPLES = (sounds.noise(2) * 32768).astype("<i2")
 
@@ -48,11 +48,9 @@ def test_a_triggered_audiomoth_file_gets_its_true_times(tmp_path):
     assert np.array_equal(read(path, 4, 4.064)[0] * 32768, SAMPLES[:512])
 
 
-def test_a_call_ten_hours_into_a_file_has_its_exact_time(tmp_path, starter):
+def test_a_call_ten_hours_into_a_file_has_its_exact_time(tmp_path, apes):
     call = (GIBBON[::2] * 32768).astype("<i2")
-    early, late = (
-        scan(starter, triggered(tmp_path / f"{s}T.WAV", [(s * 8000 // 256, call)], 8000)) for s in (32, 36000)
-    )
+    early, late = (scan(apes, triggered(tmp_path / f"{s}T.WAV", [(s * 8000 // 256, call)], 8000)) for s in (32, 36000))
     assert [event.start_s - 36000 for event in late] == [event.start_s - 32 for event in early] != []
 
 
@@ -92,7 +90,7 @@ def test_a_file_whose_frame_count_is_wrong_is_read_until_it_ends(tmp_path, optio
 def test_a_cut_file_gives_the_events_before_the_cut_and_its_cause(cli, scene, tmp_path):
     soundfile.write(path := tmp_path / "cut.flac", soundfile.read(scene)[0], RATE)
     path.write_bytes(path.read_bytes()[: path.stat().st_size * 55 // 100])
-    result = cli("scan", "starter", path, status=1)
+    result = cli("scan", APES, path, status=1)
     assert "gibbon" in result.out
     assert "cut.flac: damaged or cut short after 32.0 s" in result.err
 
@@ -159,14 +157,14 @@ def phone(tmp_path, scene):
 
 
 def test_files_that_players_play_are_scanned_without_a_decoders_complaints(cli, phone):
-    result = cli("scan", "starter", phone)
+    result = cli("scan", APES, phone)
     assert all(re.search(f"chimpanzee .*{path.name}", result.out) for path in phone.iterdir())
     assert len(result.err.splitlines()) == 2  # the files without a time, and the count of events
 
 
 def test_without_ffmpeg_each_file_that_needs_it_is_named(cli, phone, monkeypatch):
     monkeypatch.setenv("PATH", "")
-    lines = cli("scan", "starter", phone, status=1).err.splitlines()
+    lines = cli("scan", APES, phone, status=1).err.splitlines()
     assert all(
         str(path) in line and "install ffmpeg" in line
         for path, line in zip(sorted(phone.iterdir()), lines, strict=True)
@@ -192,5 +190,5 @@ def test_sound_under_another_name_is_named(cli, scene, tmp_path):
     for name in ("a.wav", "b.wav.bak", "REC0001"):
         shutil.copy(scene, folder / name)
     (folder / "LOG.BIN").write_bytes(bytes(99))
-    (line,) = [line for line in cli("scan", "starter", "card").err.splitlines() if "passed over" in line]
+    (line,) = [line for line in cli("scan", APES, "card").err.splitlines() if "passed over" in line]
     assert line.endswith("card/REC0001, card/b.wav.bak")

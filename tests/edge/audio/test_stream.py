@@ -14,7 +14,7 @@ from panthoot_edge.audio.source import Lost, Opened
 from panthoot_edge.audio.stream import NetworkStream
 from panthoot_edge.common.errors import PanthootError
 from tests.support.processes import program, until
-from tests.support.stations import GIBBON, RATE
+from tests.support.stations import APES, GIBBON, RATE
 from tests.support.streams import Camera
 
 PASSWORD = "hun/ter#hun?ter@hun 'ter"
@@ -59,7 +59,7 @@ def test_a_proper_address_is_used_as_it_is(url):
 
 @pytest.mark.parametrize("text", ["rtsp:/me:hunter2@camera", "me:hunter2@camera/a", "rtsp://me:hunter2", "x://hunter2"])
 def test_a_mistyped_address_is_refused_without_showing_it(refused, text):
-    assert "hunter2" not in refused("listen", "starter", "--input", text)
+    assert "hunter2" not in refused("listen", APES, "--input", text)
 
 
 def test_microphones_and_files_are_no_addresses():
@@ -87,17 +87,17 @@ def test_no_process_and_no_log_shows_the_address(start, cleanup, stopped_broker,
     program("ffmpeg")
     cleanup((camera := Camera([GIBBON], "me:hun/ter")).close)
     flag = f"--input{joint}rtsp://me:hun/ter@127.0.0.1:{camera.port}/hun?key=hun".split()
-    daemon = start("listen", "starter", *flag, "--broker", stopped_broker.url)
+    daemon = start("listen", APES, *flag, "--broker", stopped_broker.url)
     until(lambda: f"rtsp://127.0.0.1:{camera.port}" in daemon.err and not camera.programme)
     station = psutil.Process(daemon.process.pid)
     own, ffmpeg = (" ".join(process.cmdline()[1:]) for process in (station, *station.children()))
-    assert own == f"-m panthoot_edge listen starter --broker {stopped_broker.url}"
+    assert own == f"-m panthoot_edge listen {APES} --broker {stopped_broker.url}"
     assert not re.search(r"hun|me:", ffmpeg + daemon.err)
 
 
 def test_the_doctor_shows_no_secret(start, stopped_broker):
     program("ffmpeg")
     url = f"rtsp://me:{PASSWORD}@127.0.0.1:{stopped_broker.port}/hun"
-    (doctor := start("doctor", "starter", "--input", url, "--broker", stopped_broker.url)).wait()
+    (doctor := start("doctor", APES, "--input", url, "--broker", stopped_broker.url)).wait()
     assert "the RTSP stream: Connection refused" in doctor.out
     assert not re.search(r"hun|me:", doctor.out + doctor.err)

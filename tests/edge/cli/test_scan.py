@@ -7,6 +7,7 @@ import pytest
 
 from panthoot_edge.tables.annotations import find_annotations
 from tests.support import sounds
+from tests.support.stations import APES
 
 
 def rows(result):
@@ -15,27 +16,27 @@ def rows(result):
 
 def test_jsonl_has_utc_only_where_the_file_tells_its_time(cli, scene, tmp_path):
     named = shutil.copy(scene, tmp_path / "ridge_20270102_054100.wav")
-    plain = rows(cli("scan", "starter", named, "--format", "jsonl"))
+    plain = rows(cli("scan", APES, named, "--format", "jsonl"))
     assert [row["label"] for row in plain] == ["chimpanzee", "gibbon", "chainsaw", "chimpanzee"]
     assert list(plain[0]) == ["file", "label", "start_s", "end_s", "alert_s", "score"]
-    first = rows(cli("scan", "starter", named, "--format", "jsonl", "--timezone", "Asia/Kuching"))[0]
+    first = rows(cli("scan", APES, named, "--format", "jsonl", "--timezone", "Asia/Kuching"))[0]
     assert first["start"] == f"2027-01-01T21:41:{first['start_s']:06.3f}Z"
 
 
 def test_every_format_holds_the_same_events(cli, scene):
-    expected = [(row["label"], row["start_s"]) for row in rows(cli("scan", "starter", scene, "--format", "jsonl"))]
-    table = csv.DictReader(io.StringIO(cli("scan", "starter", scene, "--format", "csv").out))
+    expected = [(row["label"], row["start_s"]) for row in rows(cli("scan", APES, scene, "--format", "jsonl"))]
+    table = csv.DictReader(io.StringIO(cli("scan", APES, scene, "--format", "csv").out))
     assert [(row["label"], float(row["start_s"])) for row in table] == expected
-    track = [line.split("\t") for line in cli("scan", "starter", scene, "--format", "audacity").out.splitlines()]
+    track = [line.split("\t") for line in cli("scan", APES, scene, "--format", "audacity").out.splitlines()]
     assert [(label, float(start_s)) for start_s, _, label in track] == expected
-    assert len(cli("scan", "starter", scene).out.splitlines()) == 1 + len(expected)
+    assert len(cli("scan", APES, scene).out.splitlines()) == 1 + len(expected)
 
 
 def test_raven_output_for_many_files_puts_each_box_on_its_call(cli, scene, tmp_path):
     folder = sounds.write(tmp_path / "card" / "b.wav", sounds.noise(7)).parent
     for name in ("a.wav", "c.wav"):
         shutil.copy(scene, folder / name)
-    text = cli("scan", "starter", folder, "--format", "raven").out
+    text = cli("scan", APES, folder, "--format", "raven").out
     table = list(csv.DictReader(io.StringIO(text), delimiter="\t"))
     # Raven joins the files that the table names, so the quiet one takes up no time.
     assert [float(row["Begin Time (s)"]) - float(row["File Offset (s)"]) for row in table] == [0] * 4 + [60] * 4
@@ -56,7 +57,7 @@ def test_bad_files_are_named_and_the_rest_is_done(cli, scene, tmp_path, command)
         ".DS_Store": b"",
     }.items():
         (folder / name).write_bytes(content)
-    result = cli(command, "starter", folder, status=1)
+    result = cli(command, APES, folder, status=1)
     errors = [line for line in result.err.splitlines() if line.startswith("error")]
     assert "z.wav" in result.out
     assert len(errors) == 3
@@ -65,7 +66,7 @@ def test_bad_files_are_named_and_the_rest_is_done(cli, scene, tmp_path, command)
 
 def test_predict_gives_each_labels_probability_and_keeps_names_as_text(cli, scene, tmp_path):
     shutil.copy(scene, tmp_path / "=cmd().wav")
-    (row,) = csv.DictReader(io.StringIO(cli("predict", "starter", "=cmd().wav").out))
+    (row,) = csv.DictReader(io.StringIO(cli("predict", APES, "=cmd().wav").out))
     assert list(row) == ["file", "prediction", "background", "chainsaw", "chimpanzee", "gibbon"]
     assert row["file"] == "'=cmd().wav"
     assert float(row[row["prediction"]]) > 0.9

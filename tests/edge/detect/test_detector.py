@@ -31,38 +31,38 @@ def rounded(events):
 
 @settings(max_examples=15)
 @given(st.lists(st.integers(1, 40000), min_size=1, max_size=8))
-def test_any_block_size_gives_the_same_events(starter, sizes):
+def test_any_block_size_gives_the_same_events(apes, sizes):
     cuts = np.cumsum(np.resize([*sizes, 3000], len(SCENE)))
-    whole = feed(starter, [SCENE])
+    whole = feed(apes, [SCENE])
     assert len(whole) == 8
-    assert rounded(feed(starter, np.split(SCENE, cuts[cuts < len(SCENE)]))) == rounded(whole)
+    assert rounded(feed(apes, np.split(SCENE, cuts[cuts < len(SCENE)]))) == rounded(whole)
 
 
 @pytest.mark.parametrize("seed", [0, 1, 2])
-def test_each_sound_in_a_scene_is_one_event_even_over_a_chainsaw(starter, seed):
+def test_each_sound_in_a_scene_is_one_event_even_over_a_chainsaw(apes, seed):
     samples, boxes = make_scene(seed)
-    events = sorted(ended(feed(starter, [samples])), key=lambda event: event.start_s)
+    events = sorted(ended(feed(apes, [samples])), key=lambda event: event.start_s)
     assert [event.label for event in events] == [box.label for box in boxes]
     assert all(box.start_s < event.alert_s < box.end_s + 2 for event, box in zip(events, boxes, strict=True))
 
 
 @pytest.mark.parametrize("call", ["apes/chimpanzee/wild_pant_hoot.flac", "apes/gibbon/FemaleGibbon_2.ogg"])
-def test_a_real_call_over_a_chainsaw_that_the_starter_never_heard_raises_both(starter, data, call):
+def test_a_real_call_over_a_chainsaw_that_the_starter_never_heard_raises_both(apes, data, call):
     def read(name):
         with AudioFile(data / name) as audio:
             return soxr.resample(audio.read()[:, 0], audio.rate, 16000)
 
     voice = read(call)
     saw = np.resize(read("noise/chainsaw/deforestation_Chainsaw1.ogg"), len(voice))
-    labels = {event.label for event in feed(starter, [mixed(voice, saw, 0, 16000, (100, 2800))])}
+    labels = {event.label for event in feed(apes, [mixed(voice, saw, 0, 16000, (100, 2800))])}
     assert labels == {"chainsaw", call.split("/")[1]}
 
 
-def test_a_chainsaw_that_runs_for_five_minutes_is_one_event_of_five_minutes(starter):
+def test_a_chainsaw_that_runs_for_five_minutes_is_one_event_of_five_minutes(apes):
     rng = np.random.default_rng(5)
     samples = np.concatenate([sounds.forest(rng, 20) for _ in range(16)]) * 0.3
     samples[10 * sounds.RATE : 310 * sounds.RATE] += sounds.chainsaw(rng, 300)
-    (event,) = ended(feed(starter, [samples]))
+    (event,) = ended(feed(apes, [samples]))
     assert (event.label, event.start_s, event.end_s) == (
         "chainsaw",
         pytest.approx(10, abs=1.5),
@@ -71,32 +71,32 @@ def test_a_chainsaw_that_runs_for_five_minutes_is_one_event_of_five_minutes(star
 
 
 @pytest.mark.parametrize("rate", [8000, 44100, 250000])
-def test_the_sample_rate_makes_no_difference(starter, rate):
-    events = ended(feed(starter, [soxr.resample(SCENE, sounds.RATE, rate)], rate))
-    expected = ended(feed(starter, [SCENE]))
+def test_the_sample_rate_makes_no_difference(apes, rate):
+    events = ended(feed(apes, [soxr.resample(SCENE, sounds.RATE, rate)], rate))
+    expected = ended(feed(apes, [SCENE]))
     assert [(e.label, e.start_s) for e in events] == [(e.label, pytest.approx(e.start_s, abs=0.25)) for e in expected]
 
 
-def test_integers_give_the_events_of_their_floats(starter):
+def test_integers_give_the_events_of_their_floats(apes):
     whole = (SCENE * 32768).astype(np.int16)
-    assert feed(starter, [whole]) == feed(starter, [whole / 32768])
+    assert feed(apes, [whole]) == feed(apes, [whole / 32768])
 
 
 @pytest.mark.parametrize("value", [0, 0.3, np.nan])
-def test_a_dead_input_raises_nothing(starter, value):
-    assert feed(starter, [np.full(30 * sounds.RATE, value)]) == []
+def test_a_dead_input_raises_nothing(apes, value):
+    assert feed(apes, [np.full(30 * sounds.RATE, value)]) == []
 
 
-def test_times_stay_right_after_lost_audio(starter):
-    detector = Detector(starter, sounds.RATE)
+def test_times_stay_right_after_lost_audio(apes):
+    detector = Detector(apes, sounds.RATE)
     detector.feed(SCENE[: 2 * sounds.RATE])
     detector.skip(36_000 * sounds.RATE)
     events = detector.feed(SCENE) + detector.finish()
-    assert [event.start_s - 36_002 for event in events] == [event.start_s for event in feed(starter, [SCENE])]
+    assert [event.start_s - 36_002 for event in events] == [event.start_s for event in feed(apes, [SCENE])]
 
 
-def test_a_short_loss_does_not_split_an_event(starter):
-    saw, detector = sounds.chainsaw(np.random.default_rng(0), 10), Detector(starter, sounds.RATE)
+def test_a_short_loss_does_not_split_an_event(apes):
+    saw, detector = sounds.chainsaw(np.random.default_rng(0), 10), Detector(apes, sounds.RATE)
     events = detector.feed(saw) + detector.skip(5 * sounds.RATE) + detector.feed(saw) + detector.finish()
     assert [(event.label, event.end_s) for event in events] == [
         ("chainsaw", None),
@@ -104,28 +104,28 @@ def test_a_short_loss_does_not_split_an_event(starter):
     ]
 
 
-def test_wrong_use_is_explained(starter):
+def test_wrong_use_is_explained(apes):
     with pytest.raises(PanthootError, match="4000 Hz is too low"):
-        Detector(starter, 4000)
+        Detector(apes, 4000)
     with pytest.raises(PanthootError, match="number of channels"):
-        Detector(starter, 16000).feed(np.zeros((100, 2)))
+        Detector(apes, 16000).feed(np.zeros((100, 2)))
     with pytest.raises(PanthootError, match="did you mean 'gibbon'"):
-        Detector(starter, 16000, thresholds={"gibon": 0.5})
+        Detector(apes, 16000, thresholds={"gibon": 0.5})
 
 
 @pytest.mark.parametrize("seconds", [0.001, 0.2, 0.45])
-def test_a_file_shorter_than_a_window_is_padded_and_scored(starter, tmp_path, seconds):
+def test_a_file_shorter_than_a_window_is_padded_and_scored(apes, tmp_path, seconds):
     path = write(tmp_path / "short.wav", SCENE[36 * sounds.RATE :][: round(seconds * sounds.RATE)], sounds.RATE)
-    assert set(predict(starter, path).probabilities) == set(starter.labels)
-    assert all(event.end_s <= seconds >= event.alert_s for event in scan(starter, path))
+    assert set(predict(apes, path).probabilities) == set(apes.labels)
+    assert all(event.end_s <= seconds >= event.alert_s for event in scan(apes, path))
 
 
-def test_one_call_in_a_quiet_minute_is_not_taken_for_background(starter, tmp_path):
+def test_one_call_in_a_quiet_minute_is_not_taken_for_background(apes, tmp_path):
     rng = np.random.default_rng(3)
     samples, song = sounds.forest(rng, 60) * 0.3, sounds.great_call(rng)
     samples[20 * sounds.RATE :][: len(song)] += song
     soundfile.write(tmp_path / "minute.wav", samples, sounds.RATE)
-    assert predict(starter, tmp_path / "minute.wav").label == "gibbon"
+    assert predict(apes, tmp_path / "minute.wav").label == "gibbon"
 
 
 def test_a_files_verdict_follows_the_published_rule():
@@ -136,11 +136,11 @@ def test_a_files_verdict_follows_the_published_rule():
     assert three.choose(np.float32([0.3, 0.3, 0.4])) == 2
 
 
-def test_sixteen_bit_values_are_scored_in_int64_and_refused_where_their_scale_is_open(starter, scene):
+def test_sixteen_bit_values_are_scored_in_int64_and_refused_where_their_scale_is_open(apes, scene):
     samples, rate = soundfile.read(scene, dtype="int16")
 
     def events(values):
-        return (detector := Detector(starter, rate)).feed(values) + detector.finish()
+        return (detector := Detector(apes, rate)).feed(values) + detector.finish()
 
     assert events(np.array(samples.tolist())) == events(samples.tolist()) == events(samples) != []
     assert events(samples.astype(np.int32) << 16) == events(samples)

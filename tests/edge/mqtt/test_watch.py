@@ -1,6 +1,7 @@
 import json
 
 from tests.support.processes import until
+from tests.support.stations import APES, ON_THE_HOUR
 
 ALERT = {"v": 1, "station": "ridge", "stream": "abc", "seq": 1, "id": "abc-1", "phase": "start", "label": "gibbon"}
 ALERT |= {"score": 0.9, "model": "m", "start": "2027-01-02T05:41:07.250Z", "end": None, "clock_synced": True}
@@ -38,7 +39,8 @@ def test_a_label_cannot_steer_the_terminal(start, broker, inbox):
 def test_a_watch_that_has_ended_does_not_pass_for_a_subscriber(start, cli, broker, subscribe, scene):
     helper = subscribe(broker, topic="unrelated")
     assert watching(start, broker, helper).stop() == 0
-    assert "9 messages still wait" in cli("listen", "starter", "--input", scene, "--broker", broker.url).err
+    played = cli("listen", APES, "--input", scene, "--start-time", ON_THE_HOUR, "--broker", broker.url)
+    assert "9 messages still wait" in played.err
 
 
 def test_a_named_session_gets_what_came_while_it_was_away(start, broker, inbox):

@@ -76,16 +76,16 @@ def test_any_span_works_or_is_refused(parts):
     assert schedule.is_on(1.8e9) in (True, False)
 
 
-def test_outside_the_schedule_nothing_is_scored_and_no_effort_is_claimed(starter, broker, inbox, tmp_path):
+def test_outside_the_schedule_nothing_is_scored_and_no_effort_is_claimed(apes, broker, inbox, tmp_path):
     settings = {"schedule": ["13:01 to 13:02"], "timezone": "+08:00", "start_time": "2027-01-02T05:00Z"}
-    station([starter], tmp_path, Script(*[GIBBON, lasting(FOREST, 43)] * 3), broker=broker.url, **settings).run()
+    station([apes], tmp_path, Script(*[GIBBON, lasting(FOREST, 43)] * 3), broker=broker.url, **settings).run()
     assert until(lambda: inbox.json("effort"))[0]["analysed_s"] == pytest.approx(60, abs=1)
     assert [message["start"][11:18] for message in inbox.detections("end")] == ["05:01:0"]
 
 
 @pytest.mark.parametrize("trusted", [True, False])
 def test_a_microphone_is_closed_while_resting_unless_the_clock_is_untrusted(
-    starter, broker, inbox, tmp_path, cleanup, trusted
+    apes, broker, inbox, tmp_path, cleanup, trusted
 ):
     class Night(Clock):
         synced, now_s = trusted, 0
@@ -106,7 +106,7 @@ def test_a_microphone_is_closed_while_resting_unless_the_clock_is_untrusted(
 
     night, microphone = Night(), Microphone()
     in_background(
-        station([starter], tmp_path, microphone, night, broker=broker.url, schedule=["05:00 to 09:00"], timezone="UTC"),
+        station([apes], tmp_path, microphone, night, broker=broker.url, schedule=["05:00 to 09:00"], timezone="UTC"),
         cleanup,
     )
     assert until(lambda: inbox.json("health"))[-1]["input"] == ("resting" if trusted else "ok")
@@ -116,7 +116,7 @@ def test_a_microphone_is_closed_while_resting_unless_the_clock_is_untrusted(
 
 
 def test_a_station_that_connects_at_intervals_connects_at_once_for_an_urgent_label(
-    starter, broker, inbox, tmp_path, monkeypatch
+    apes, broker, inbox, tmp_path, monkeypatch
 ):
     monkeypatch.setattr(sender, "LINGER_S", 0.1)
 
@@ -130,15 +130,15 @@ def test_a_station_that_connects_at_intervals_connects_at_once_for_an_urgent_lab
     heard = lambda: until(lambda: {message["label"] for message in inbox.detections()} == {"gibbon", "chainsaw"})  # noqa: E731
     script = Script(FOREST, asleep(1), GIBBON, nothing_was_sent, CHAINSAW, heard, asleep(2))
     assert (
-        station([starter], tmp_path, script, broker=broker.url, connect_every_min=60, urgent_labels=["chainsaw"]).run()
+        station([apes], tmp_path, script, broker=broker.url, connect_every_min=60, urgent_labels=["chainsaw"]).run()
         == 0
     )
     assert (inbox.json("health")[0]["sleeps"], inbox.json("health")[0]["interval_s"]) == (True, 3600)
 
 
-def test_other_alerts_go_at_the_next_interval(starter, broker, inbox, tmp_path, monkeypatch):
+def test_other_alerts_go_at_the_next_interval(apes, broker, inbox, tmp_path, monkeypatch):
     monkeypatch.setattr(sender, "LINGER_S", 0.1)
     script = Script(
         FOREST, lambda: until(lambda: b"offline" in inbox.payloads("status")), GIBBON, lambda: until(inbox.detections)
     )
-    assert station([starter], tmp_path, script, broker=broker.url, connect_every_min=0.03).run() == 0
+    assert station([apes], tmp_path, script, broker=broker.url, connect_every_min=0.03).run() == 0

@@ -16,13 +16,25 @@ from panthoot_edge.station import daemon
 from panthoot_edge.station.records import recorded_events
 from tests.support.messages import record_event
 from tests.support.processes import until
-from tests.support.stations import CHAINSAW, CHIMPANZEE, FOREST, GIBBON, RATE, SCENE, Script, lasting, station
+from tests.support.stations import (
+    APES,
+    CHAINSAW,
+    CHIMPANZEE,
+    FOREST,
+    GIBBON,
+    ON_THE_HOUR,
+    RATE,
+    SCENE,
+    Script,
+    lasting,
+    station,
+)
 
 
 @pytest.fixture
-def listen(starter, stopped_broker, tmp_path):
+def listen(apes, stopped_broker, tmp_path):
     def run(*steps, folder=tmp_path, **settings):
-        station([starter], folder, Script(*steps), broker=stopped_broker.url, **settings).run()
+        station([apes], folder, Script(*steps), broker=stopped_broker.url, **settings).run()
         return list(recorded_events(folder / "state/journal.sqlite"))
 
     return run
@@ -43,7 +55,18 @@ def fill(folder):
 
 
 def test_each_event_gets_a_clip_with_the_seconds_before_it(cli, scene, stopped_broker):
-    cli("listen", "starter", "--input", scene, "--broker", stopped_broker.url, "--state-dir", "card/var/lib/panthoot")
+    cli(
+        "listen",
+        APES,
+        "--input",
+        scene,
+        "--broker",
+        stopped_broker.url,
+        "--state-dir",
+        "card/var/lib/panthoot",
+        "--start-time",
+        ON_THE_HOUR,
+    )
     rows = list(csv.DictReader(io.StringIO(cli("events", "--state-dir", "card", "--format", "csv").out)))
     assert [row["label"] for row in rows] == ["chimpanzee", "gibbon", "chainsaw", "chimpanzee"]
     event = next(e for e in recorded_events(Path("card/var/lib/panthoot/journal.sqlite")) if e["label"] == "gibbon")
@@ -89,7 +112,7 @@ def test_random_clips_are_kept_but_never_of_private_sound(listen, tmp_path):
 
 def test_a_misspelt_private_label_is_refused(refused, monkeypatch, scene):
     monkeypatch.setenv("PANTHOOT_PRIVATE_LABELS", "chimpanze")
-    assert "did you mean 'chimpanzee'" in refused("listen", "starter", "--input", scene)
+    assert "did you mean 'chimpanzee'" in refused("listen", APES, "--input", scene)
 
 
 def test_a_sound_that_never_ends_is_one_alert_one_short_clip_and_bounded_memory(listen):
@@ -97,13 +120,13 @@ def test_a_sound_that_never_ends_is_one_alert_one_short_clip_and_bounded_memory(
 
     note = lambda: used.append(tracemalloc.get_traced_memory()[0])  # noqa: E731
     steps = [minute, tracemalloc.start, minute, note, *[minute] * 7, note, tracemalloc.stop]
-    (event,) = listen(*steps)
+    (event,) = listen(*steps, start_time=ON_THE_HOUR)
     assert (event["seq"], soundfile.info(event["clip"]).duration) == (2, pytest.approx(30, abs=0.5))
     assert used[1] - used[0] < 100_000
 
 
 def test_on_a_full_disk_clips_go_first_then_alerts_go_out_from_memory_and_return(
-    starter, broker, inbox, small_disk, monkeypatch
+    apes, broker, inbox, small_disk, monkeypatch
 ):
     monkeypatch.setattr(daemon, "CHORES_S", 0)
     clips, checks = small_disk / "state/clips", []
@@ -123,7 +146,7 @@ def test_on_a_full_disk_clips_go_first_then_alerts_go_out_from_memory_and_return
 
     steps = [*[GIBBON] * 3, lambda: fill(small_disk), GIBBON, said("the disk is nearly full"), check_only_clips_went]
     steps += [fill_up, *[GIBBON] * 2, said("the journal is in memory"), (small_disk / "filler").unlink, GIBBON]
-    assert station([starter], small_disk, Script(*steps), broker=broker.url).run() == 0
+    assert station([apes], small_disk, Script(*steps), broker=broker.url).run() == 0
     until(lambda: len({message["id"] for message in inbox.detections("end")}) == 7)
     assert [event["phase"] for event in recorded_events(small_disk / "state/journal.sqlite")] == ["end"] * 7
     assert len(checks) == 1  # a card that is only full is not read through again
@@ -137,11 +160,11 @@ def test_a_read_only_card_gives_what_was_recorded_just_before_its_power_was_cut(
     assert "gibbon" in cli("events", "--state-dir", small_disk / "state").out
 
 
-def test_on_a_read_only_disk_old_and_new_alerts_go_out(listen, starter, stopped_broker, subscribe, small_disk, cli):
+def test_on_a_read_only_disk_old_and_new_alerts_go_out(listen, apes, stopped_broker, subscribe, small_disk, cli):
     listen(GIBBON, folder=small_disk)
     subprocess.run(["mount", "-o", "remount,ro", small_disk], check=True)
     inbox = subscribe(stopped_broker.start())
-    assert station([starter], small_disk, Script(CHIMPANZEE), broker=stopped_broker.url).run() == 0
+    assert station([apes], small_disk, Script(CHIMPANZEE), broker=stopped_broker.url).run() == 0
     until(lambda: b"offline" in inbox.payloads("status"))
     assert sorted(message["label"] for message in inbox.detections("end")) == ["chimpanzee", "gibbon"]
     assert len({(message["stream"], message["seq"]) for message in inbox.detections()}) == 4

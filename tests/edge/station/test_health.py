@@ -2,7 +2,7 @@ import signal
 import socket
 import subprocess
 import time
-from datetime import UTC, datetime
+from datetime import datetime
 
 import numpy as np
 import psutil
@@ -16,26 +16,27 @@ from panthoot_edge.station.timing import clock
 from panthoot_edge.station.timing.timeline import Timeline
 from tests.support import sounds
 from tests.support.processes import until
-from tests.support.stations import CHAINSAW, FOREST, GIBBON, RATE, Script, lasting, station
+from tests.support.stations import APES, CHAINSAW, FOREST, GIBBON, ON_THE_HOUR, RATE, Script, lasting, station
 
 START = "2027-01-02T05:59:00Z"
 
 
-def run(starter, broker, inbox, tmp_path, *steps, **settings):
+def run(apes, broker, inbox, tmp_path, *steps, **settings):
     inbox.messages.clear()
-    station([starter], tmp_path, Script(*steps), broker=broker.url, **settings).run()
+    station([apes], tmp_path, Script(*steps), broker=broker.url, **settings).run()
     until(lambda: b"offline" in inbox.payloads("status"))
     return inbox.json("health")[-1]
 
 
-def test_health_is_retained_and_tells_what_a_technician_needs(starter, broker, inbox, subscribe, tmp_path):
+def test_health_is_retained_and_tells_what_a_technician_needs(apes, broker, inbox, subscribe, tmp_path):
     run(
-        starter,
+        apes,
         broker,
         inbox,
         tmp_path,
         GIBBON,
         lambda: until(lambda: any(h["listening"] for h in inbox.json("health"))),
+        start_time=ON_THE_HOUR,
     )
     later = subscribe(broker)
     (health,) = until(lambda: later.json("health"))
@@ -44,7 +45,7 @@ def test_health_is_retained_and_tells_what_a_technician_needs(starter, broker, i
         3,
         "5",
         __version__,
-        starter.id,
+        apes.id,
     )
     assert (health["listening"], health["stopped"]) == (False, True)
     assert -60 < health["level_db"] < -20
@@ -54,14 +55,14 @@ def test_health_is_retained_and_tells_what_a_technician_needs(starter, broker, i
 
 def test_health_comes_at_its_interval(start, broker, inbox):
     options = {"stdin": subprocess.PIPE, "env": {"PANTHOOT_HEALTH_INTERVAL_S": "1"}}
-    daemon = start("listen", "starter", "--input", "-", "--rate", RATE, "--broker", broker.url, **options)
+    daemon = start("listen", APES, "--input", "-", "--rate", RATE, "--broker", broker.url, **options)
     daemon.process.stdin.write((FOREST * 32767).astype("<i2").tobytes())
     daemon.process.stdin.flush()
     assert until(lambda: len({health["uptime_s"] for health in inbox.json("health")}) >= 3)
 
 
 def test_a_pipe_that_stops_without_an_error_is_not_called_listening(start, broker, inbox):
-    daemon = start("listen", "starter", "--input", "-", "--rate", RATE, "--broker", broker.url, stdin=subprocess.PIPE)
+    daemon = start("listen", APES, "--input", "-", "--rate", RATE, "--broker", broker.url, stdin=subprocess.PIPE)
     daemon.process.stdin.write((FOREST * 32767).astype("<i2").tobytes())
     daemon.process.stdin.flush()
     until(lambda: [health["listening"] for health in inbox.json("health")][-2:] == [True, False])
@@ -76,19 +77,17 @@ def test_a_pipe_that_stops_without_an_error_is_not_called_listening(start, broke
         ("silent", np.full(1, np.nan)),
     ],
 )
-def test_a_broken_input_is_reported_within_a_minute_and_raises_no_alert(
-    starter, broker, inbox, tmp_path, fault, samples
-):
+def test_a_broken_input_is_reported_within_a_minute_and_raises_no_alert(apes, broker, inbox, tmp_path, fault, samples):
     said = lambda: until(lambda: any(h["input"] == fault and not h["listening"] for h in inbox.json("health")))  # noqa: E731
-    health = run(starter, broker, inbox, tmp_path, lasting(samples.astype(np.float32), 30), said)
+    health = run(apes, broker, inbox, tmp_path, lasting(samples.astype(np.float32), 30), said)
     assert (health["analysed_s"], health["deaf_s"], inbox.detections()) == (0, 30, [])
 
 
 @pytest.mark.parametrize("gain", [40, 500])
-def test_a_chainsaw_so_near_that_it_clips_is_one_whole_event_as_in_a_scan(starter, broker, inbox, tmp_path, gain):
+def test_a_chainsaw_so_near_that_it_clips_is_one_whole_event_as_in_a_scan(apes, broker, inbox, tmp_path, gain):
     saw = lasting(np.clip(CHAINSAW * gain, -1, 1), 60)
-    health = run(starter, broker, inbox, tmp_path, FOREST, saw)
-    (scanned,) = scan(starter, sounds.write(tmp_path / "saw.wav", np.r_[FOREST, saw], RATE, "FLOAT"))
+    health = run(apes, broker, inbox, tmp_path, FOREST, saw)
+    (scanned,) = scan(apes, sounds.write(tmp_path / "saw.wav", np.r_[FOREST, saw], RATE, "FLOAT"))
     (end,) = inbox.detections("end")
     lasted = datetime.fromisoformat(end["end"]) - datetime.fromisoformat(end["start"])
     assert (end["label"], lasted.total_seconds()) == ("chainsaw", pytest.approx(scanned.end_s - scanned.start_s))
@@ -96,19 +95,19 @@ def test_a_chainsaw_so_near_that_it_clips_is_one_whole_event_as_in_a_scan(starte
     assert (health["input"], health["deaf_s"]) == ("clipping", 0)
 
 
-def test_a_wet_microphone_reads_as_muffled_after_a_restart_and_a_quiet_night_does_not(starter, broker, inbox, tmp_path):
+def test_a_wet_microphone_reads_as_muffled_after_a_restart_and_a_quiet_night_does_not(apes, broker, inbox, tmp_path):
     usual = lasting(forest(np.random.default_rng(0), 37), 130)
     wet = soxr.resample(soxr.resample(usual, RATE, 1500), 1500, RATE) + usual / 30
-    assert run(starter, broker, inbox, tmp_path, lasting(usual, 500), usual / 3)["input"] == "ok"
-    health = run(starter, broker, inbox, tmp_path, wet)
+    assert run(apes, broker, inbox, tmp_path, lasting(usual, 500), usual / 3)["input"] == "ok"
+    health = run(apes, broker, inbox, tmp_path, wet)
     assert health["input"] == "muffled"
     assert 0 < health["muffled_s"] < 20
-    assert run(starter, broker, inbox, tmp_path, usual)["input"] == "ok"
+    assert run(apes, broker, inbox, tmp_path, usual)["input"] == "ok"
 
 
-def test_each_hours_effort_goes_through_the_outbox(starter, broker, inbox, tmp_path):
+def test_each_hours_effort_goes_through_the_outbox(apes, broker, inbox, tmp_path):
     run(
-        starter,
+        apes,
         broker,
         inbox,
         tmp_path,
@@ -124,14 +123,14 @@ def test_each_hours_effort_goes_through_the_outbox(starter, broker, inbox, tmp_p
     ]
     assert [first["analysed_s"], second["analysed_s"], second["deaf_s"]] == pytest.approx([60, 40, 20], abs=0.5)
     assert first["models"] == [
-        {"id": starter.id, "calibrated": False, "thresholds": first["models"][0]["thresholds"] | {"gibbon": 0.7}}
+        {"id": apes.id, "calibrated": False, "thresholds": first["models"][0]["thresholds"] | {"gibbon": 0.7}}
     ]
 
 
 def test_a_crash_costs_only_the_last_minutes_of_the_effort_record(start, broker, inbox):
     arguments = [
         "listen",
-        "starter",
+        APES,
         "--input",
         "-",
         "--rate",
@@ -149,15 +148,16 @@ def test_a_crash_costs_only_the_last_minutes_of_the_effort_record(start, broker,
 
 
 def test_times_from_an_unset_clock_are_flagged_and_then_corrected(
-    starter, stopped_broker, subscribe, tmp_path, monkeypatch
+    apes, stopped_broker, subscribe, tmp_path, monkeypatch
 ):
     class PiClock(clock.Clock):
         behind_s = 5 * 365 * 86400
         synced = property(lambda self: not self.behind_s)
-        offset = property(lambda self: time.time() - time.monotonic() - self.behind_s)
+        offset = property(lambda self: time.time() - time.monotonic() - past_s - self.behind_s)
 
+    past_s = (time.time() - 300) % 3600  # so that it is five past the hour, and no hour's effort comes between
     monkeypatch.setattr(machine, "boot_id", lambda: "yesterday")
-    station([starter], tmp_path, Script(GIBBON), PiClock(), broker=stopped_broker.url).run()
+    station([apes], tmp_path, Script(GIBBON), PiClock(), broker=stopped_broker.url).run()
     monkeypatch.setattr(machine, "boot_id", lambda: "today")
     pi, inboxes = PiClock(), []
     steps = [
@@ -166,10 +166,10 @@ def test_times_from_an_unset_clock_are_flagged_and_then_corrected(
         FOREST,
         lambda: inboxes.append(subscribe(stopped_broker.start())),
     ]
-    station([starter], tmp_path, Script(*steps), pi, broker=stopped_broker.url).run()
+    station([apes], tmp_path, Script(*steps), pi, broker=stopped_broker.url).run()
     until(lambda: len(inboxes[0].detections()) == 4 and len(inboxes[0].json("effort")) == 3)
     messages = sorted(inboxes[0].detections() + inboxes[0].json("effort"), key=lambda message: message["start"])
-    recent = [abs((datetime.fromisoformat(m["start"]) - datetime.now(UTC)).total_seconds()) < 60 for m in messages]
+    recent = [abs(datetime.fromisoformat(m["start"]).timestamp() + past_s - time.time()) < 60 for m in messages]
     assert recent == [message["clock_synced"] for message in messages] == [False] * 3 + [True] * 4
 
 
@@ -205,7 +205,7 @@ def test_systemd_is_fed_by_progress_without_a_broker_and_sigterm_closes_the_open
         systemd.bind(f"\0{tmp_path}")
         systemd.settimeout(20)
         options = {"stdin": subprocess.PIPE, "env": {"NOTIFY_SOCKET": f"@{tmp_path}", "WATCHDOG_USEC": "400000"}}
-        arguments = ["listen", "starter", "--input", "-", "--rate", RATE, "--broker", stopped_broker.url]
+        arguments = ["listen", APES, "--input", "-", "--rate", RATE, "--broker", stopped_broker.url]
         daemon = start(*arguments, **options)
         daemon.process.stdin.write((CHAINSAW * 32767).astype("<i2").tobytes())
         daemon.process.stdin.flush()
@@ -222,8 +222,8 @@ def test_systemd_is_fed_by_progress_without_a_broker_and_sigterm_closes_the_open
     assert "interrupted" not in line
 
 
-def test_a_quiet_hour_writes_under_a_megabyte(starter, broker, inbox, tmp_path):
+def test_a_quiet_hour_writes_under_a_megabyte(apes, broker, inbox, tmp_path):
     written, minute = [], lasting(FOREST, 60)
     note = lambda: written.append(psutil.Process().io_counters().write_chars)  # noqa: E731
-    run(starter, broker, inbox, tmp_path, minute, note, *[minute] * 60, note, start_time=START)
+    run(apes, broker, inbox, tmp_path, minute, note, *[minute] * 60, note, start_time=START)
     assert 0 < written[1] - written[0] < 700_000

@@ -23,6 +23,7 @@ from tests.support import sounds
 from tests.support.microphone import VirtualMicrophone
 from tests.support.processes import program, until
 from tests.support.stations import (
+    APES,
     CHAINSAW,
     CHIMPANZEE,
     FOREST,
@@ -63,7 +64,7 @@ def test_a_microphone_is_found_again_by_name_under_another_number():
 def test_a_microphone_that_is_absent_at_boot_unplugged_or_hung_is_reported_and_comes_back(
     start, broker, inbox, microphone, tmp_path
 ):
-    daemon = start("listen", "starter", "--input", "pulse", "--broker", broker.url, env=microphone.env)
+    daemon = start("listen", APES, "--input", "pulse", "--broker", broker.url, env=microphone.env)
     forest = sounds.write(tmp_path / "forest.wav", lasting(FOREST, 60), RATE)
     until(lambda: state(inbox) == "missing")
     microphone.plug_in().play(forest)
@@ -91,7 +92,7 @@ def test_a_microphone_that_is_absent_at_boot_unplugged_or_hung_is_reported_and_c
 
 def test_a_stereo_microphone_at_44100_in_opposite_phase_is_heard(start, broker, inbox, cleanup, tmp_path):
     cleanup((microphone := VirtualMicrophone(44100, 2)).close)
-    daemon = start("listen", "starter", "--rate", 44100, "--broker", broker.url, env=microphone.plug_in().env)
+    daemon = start("listen", APES, "--rate", 44100, "--broker", broker.url, env=microphone.plug_in().env)
     until(lambda: "at 44100 Hz" in daemon.err)
     microphone.play(sounds.write(tmp_path / "call.wav", np.outer(GIBBON, [1, -1]), RATE))
     assert until(lambda: labels(inbox)) == ["gibbon"]
@@ -104,7 +105,7 @@ def test_a_stereo_microphone_at_44100_in_opposite_phase_is_heard(start, broker, 
 def test_a_channel_can_be_chosen(cli, broker, inbox, tmp_path, options, heard):
     quiet = lasting(FOREST, 17)
     path = sounds.write(tmp_path / "two.wav", np.transpose([np.r_[quiet, CHIMPANZEE], np.r_[GIBBON, quiet]]), RATE)
-    cli("listen", "starter", "--input", path, "--broker", broker.url, *options)
+    cli("listen", APES, "--input", path, "--broker", broker.url, *options)
     assert until(lambda: b"offline" in inbox.payloads("status") and labels(inbox)) == heard
 
 
@@ -124,20 +125,20 @@ def test_a_file_without_a_certain_start_says_why_and_takes_the_order_of_its_date
 
 
 def test_a_channel_that_is_not_there_is_refused(refused, scene):
-    assert "no channel 2" in refused("listen", "starter", "--input", scene, "--channel", 2)
+    assert "no channel 2" in refused("listen", APES, "--input", scene, "--channel", 2)
 
 
-def test_several_models_share_one_input(cli, broker, inbox, trained, starter, tmp_path):
+def test_several_models_share_one_input(cli, broker, inbox, trained, apes, tmp_path):
     other = load_model(trained("svm") / "model.onnx")
     path = sounds.write(tmp_path / "both.wav", np.r_[GIBBON, sounds.recording(9, [("whistle", 3, 6)], rate=RATE)], RATE)
-    cli("listen", "starter", other.name, "--input", path, "--broker", broker.url, "--threshold", "whistle=0.6")
+    cli("listen", APES, other.name, "--input", path, "--broker", broker.url, "--threshold", "whistle=0.6")
     until(lambda: b"offline" in inbox.payloads("status"))
-    assert {("gibbon", starter.id), ("whistle", other.id)} <= {(m["label"], m["model"]) for m in inbox.detections()}
+    assert {("gibbon", apes.id), ("whistle", other.id)} <= {(m["label"], m["model"]) for m in inbox.detections()}
     assert [model["thresholds"].get("whistle") for model in inbox.json("effort")[0]["models"]] == [None, 0.6]
 
 
 def test_a_slow_scorer_drops_counted_audio_and_keeps_later_times_right(start, broker, inbox, microphone, tmp_path):
-    daemon = start("listen", "starter", "--broker", broker.url, env=microphone.plug_in().env)
+    daemon = start("listen", APES, "--broker", broker.url, env=microphone.plug_in().env)
     microphone.play(sounds.write(tmp_path / "forest.wav", lasting(FOREST, 60), RATE))
     until(lambda: state(inbox) == "ok")
     time.sleep(5)
@@ -154,13 +155,13 @@ def test_a_slow_scorer_drops_counted_audio_and_keeps_later_times_right(start, br
     assert health["analysed_s"] + health["dropped_s"] + health["deaf_s"] == pytest.approx(health["uptime_s"], abs=2.5)
 
 
-def test_an_overrun_of_the_ring_is_counted_and_takes_its_time(starter, broker, inbox, tmp_path):
+def test_an_overrun_of_the_ring_is_counted_and_takes_its_time(apes, broker, inbox, tmp_path):
     class Lagging(Script):
         def items(self):
             for number, item in enumerate(super().items()):
                 yield type(item)(item.samples, lost=100 * RATE) if number == 2 else item
 
-    station([starter], tmp_path, Lagging(GIBBON), broker=broker.url, start_time="2027-01-02T05:00:00Z").run()
+    station([apes], tmp_path, Lagging(GIBBON), broker=broker.url, start_time="2027-01-02T05:00:00Z").run()
     (effort,) = until(lambda: inbox.json("effort"))
     assert (effort["analysed_s"], effort["dropped_s"]) == (17, 100)
     assert inbox.detections()[0]["start"].startswith("2027-01-02T05:01:4")
@@ -168,16 +169,14 @@ def test_an_overrun_of_the_ring_is_counted_and_takes_its_time(starter, broker, i
 
 
 def test_an_rtsp_stream_that_falls_silent_is_restarted_and_its_login_stays_secret(
-    starter, broker, inbox, cleanup, tmp_path, monkeypatch
+    apes, broker, inbox, cleanup, tmp_path, monkeypatch
 ):
     program("ffmpeg")
     monkeypatch.setattr(stream.NetworkStream, "stall_s", 1)
     monkeypatch.setattr(child, "RETRY_S", 0.5)
     cleanup((camera := Camera([GIBBON, CHIMPANZEE])).close)
     in_background(
-        station(
-            [starter], tmp_path, input=f"rtsp://me:hunter2@127.0.0.1:{camera.port}/a?key=hunter2", broker=broker.url
-        ),
+        station([apes], tmp_path, input=f"rtsp://me:hunter2@127.0.0.1:{camera.port}/a?key=hunter2", broker=broker.url),
         cleanup,
     )
     assert until(lambda: len(labels(inbox)) == 2 and labels(inbox)) == ["gibbon", "chimpanzee"]
@@ -191,7 +190,7 @@ def test_a_recording_over_http_is_heard_whole_and_once(start, cleanup, tmp_path,
     cleanup((server := Camera([wav.getvalue()])).close)
     daemon = start(
         "listen",
-        "starter",
+        APES,
         "--input",
         f"http://127.0.0.1:{server.port}/a.wav",
         "--state-dir",

@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 from panthoot_edge.demo.scene import make_scene
 from tests.support.processes import until
 from tests.support.sounds import write
+from tests.support.stations import APES, ON_THE_HOUR
 
 
 def pcm(path, seconds=None):
@@ -23,7 +24,7 @@ def pcm(path, seconds=None):
 
 def test_a_file_gives_the_documented_messages(cli, broker, inbox, scene):
     arguments = ["--broker", broker.url, "--station", "ridge-3", "--start-time", "2027-01-02T13:41:00+08:00"]
-    assert "0 messages still wait" in cli("listen", "starter", "--input", scene, *arguments).err
+    assert "0 messages still wait" in cli("listen", APES, "--input", scene, *arguments).err
     until(lambda: inbox.payloads("status") == [b"online", b"offline"])
     start, end, *_ = messages = inbox.detections()
     assert [message["seq"] for message in messages] == list(range(1, 9))
@@ -41,9 +42,9 @@ def test_a_file_gives_the_documented_messages(cli, broker, inbox, scene):
 @given(st.integers(0, 100), st.floats(5, 60))
 def test_listen_and_scan_agree(cli, broker, inbox, tmp_path, seed, seconds):
     path = write(tmp_path / f"{seed}-{seconds}.wav", make_scene(seed)[0][: round(seconds * 16000)], 16000)
-    scanned = [json.loads(line) for line in cli("scan", "starter", path, "--format", "jsonl").out.splitlines()]
+    scanned = [json.loads(line) for line in cli("scan", APES, path, "--format", "jsonl").out.splitlines()]
     inbox.messages.clear()
-    cli("listen", "starter", "--input", path, "--broker", broker.url)
+    cli("listen", APES, "--input", path, "--broker", broker.url)
     until(lambda: b"offline" in inbox.payloads("status"))
     heard = sorted((m["offset_s"], m["end_s"], m["alert_s"], m["label"], m["score"]) for m in inbox.detections("end"))
     assert heard == sorted(
@@ -52,7 +53,7 @@ def test_listen_and_scan_agree(cli, broker, inbox, tmp_path, seed, seconds):
 
 
 def test_a_pipe_loses_nothing_however_fast_it_is_written(start, broker, inbox, scene):
-    station = start("listen", "starter", "--input", "-", "--rate", 16000, "--broker", broker.url, stdin=subprocess.PIPE)
+    station = start("listen", APES, "--input", "-", "--rate", 16000, "--broker", broker.url, stdin=subprocess.PIPE)
     station.process.communicate(pcm(scene) * 5 + b"\0")
     assert station.wait() == 0
     until(lambda: len(inbox.detections("end")) == 20)
@@ -63,7 +64,8 @@ def test_a_pipe_loses_nothing_however_fast_it_is_written(start, broker, inbox, s
 
 
 def test_events_survive_a_dead_broker_and_a_killed_daemon(start, stopped_broker, subscribe, scene):
-    arguments = ["listen", "starter", "--input", "-", "--rate", 16000, "--broker", stopped_broker.url]
+    arguments = ["listen", APES, "--input", "-", "--rate", 16000, "--broker", stopped_broker.url]
+    arguments += ["--start-time", ON_THE_HOUR]
     first = start(*arguments, stdin=subprocess.PIPE)
     first.process.stdin.write(pcm(scene, 40))
     first.process.stdin.flush()
@@ -88,7 +90,7 @@ def test_events_survive_a_dead_broker_and_a_killed_daemon(start, stopped_broker,
 
 
 def test_a_killed_station_is_reported_offline_by_its_will(start, broker, inbox, subscribe):
-    station = start("listen", "starter", "--input", "-", "--rate", 16000, "--broker", broker.url, stdin=subprocess.PIPE)
+    station = start("listen", APES, "--input", "-", "--rate", 16000, "--broker", broker.url, stdin=subprocess.PIPE)
     until(lambda: inbox.payloads("status") == [b"online"])
     station.kill()
     until(lambda: inbox.payloads("status") == [b"online", b"offline"])
@@ -97,7 +99,7 @@ def test_a_killed_station_is_reported_offline_by_its_will(start, broker, inbox, 
 
 
 def test_a_real_call_played_into_a_microphone_arrives_as_an_alert(start, broker, inbox, microphone, data):
-    station = start("listen", "starter", "--input", "pulse", "--broker", broker.url, env=microphone.plug_in().env)
+    station = start("listen", APES, "--input", "pulse", "--broker", broker.url, env=microphone.plug_in().env)
     until(lambda: "listening to pulse" in station.err)
     played = datetime.now().astimezone()
     microphone.play(data / "danum/gibbon/S10_20180620_080003_1236.64.ogg")
@@ -117,9 +119,7 @@ def test_devices_lists_the_microphone(start, microphone):
 def test_in_a_terminal_the_level_and_the_scores_are_shown(start, broker, scene, tmp_path):
     ours, theirs = pty.openpty()
     path = write(tmp_path / "short.wav", soundfile.read(scene)[0][:32000], 16000)
-    start(
-        "listen", "starter", "--input", path, "--realtime", "--broker", broker.url, stderr=theirs, env={"TERM": "xterm"}
-    )
+    start("listen", APES, "--input", path, "--realtime", "--broker", broker.url, stderr=theirs, env={"TERM": "xterm"})
     screen = b""
     while b"still wait" not in screen:
         screen += os.read(ours, 4096)
