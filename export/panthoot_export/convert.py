@@ -13,10 +13,10 @@ import torch
 from onnxruntime.quantization import CalibrationDataReader, QuantFormat, QuantType, quant_pre_process, quantize_static
 
 from panthoot_edge.common.arrays import Floats
-from panthoot_edge.detect.model import INPUT
+from panthoot_edge.detect.model import INPUT, PROBABILITIES
 
 
-def to_onnx(scorer: torch.nn.Module, sample: Floats, outputs: Sequence[str] = ("probabilities",)) -> onnx.ModelProto:
+def to_onnx(scorer: torch.nn.Module, sample: Floats, outputs: Sequence[str] = (PROBABILITIES,)) -> onnx.ModelProto:
     with _quietly():
         program = torch.onnx.export(
             scorer,
@@ -28,11 +28,7 @@ def to_onnx(scorer: torch.nn.Module, sample: Floats, outputs: Sequence[str] = ("
             verbose=False,
         )
     assert program is not None
-    graph = program.model_proto
-    # The exporter notes stack traces, and with them the paths of the machine that it ran on.
-    for part in (graph.graph, *graph.graph.node, *graph.graph.input, *graph.graph.output, *graph.graph.value_info):
-        del part.metadata_props[:]
-    return graph
+    return program.model_proto
 
 
 def quantise(graph: onnx.ModelProto, windows: Floats, only: list[str] | None = None) -> onnx.ModelProto:

@@ -1,7 +1,7 @@
 """`export`, from a run folder to a model file."""
 
 import logging
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -13,8 +13,9 @@ from panthoot_edge.common.arrays import Floats
 from panthoot_edge.common.errors import PanthootError
 from panthoot_edge.common.files import replacing
 from panthoot_edge.common.labels import is_background
-from panthoot_edge.detect.card import METADATA_KEY, ModelCard, Precision, Rule
-from panthoot_edge.detect.model import Model
+from panthoot_edge.detect.card import ModelCard, Precision, Rule
+from panthoot_edge.detect.model import PROBABILITIES, Model
+from panthoot_export.model_file import with_card
 from panthoot_export.settings import ExportSettings
 from panthoot_export.thresholds import calibrated_card
 from panthoot_export.verify import compare
@@ -40,9 +41,7 @@ def export(run_path: Path, out: Path, settings: ExportSettings) -> tuple[ModelCa
 
     if record.sonotypes and settings.model_fields_set - {"precision", "notes"}:
         raise PanthootError("a sonotype model raises no alerts, so it has no thresholds to set")
-    graph, windows, expected = (
-        _svm(run) if is_svm else (_sonotypes if record.sonotypes else _network)(run, record, precision)
-    )
+    graph, windows, expected = _svm(run) if is_svm else _network(run, record, precision)
     card = ModelCard(
         **record.model_dump(
             include={"kind", "labels", "activation", "front_end", "clip_s", "training", "seen", "sonotypes"}
@@ -60,52 +59,27 @@ def export(run_path: Path, out: Path, settings: ExportSettings) -> tuple[ModelCa
     return card, left_out
 
 
-def with_card(graph: onnx.ModelProto, card: ModelCard) -> bytes:
-    _drop_unused_domains(graph)
-    onnx.helper.set_model_props(graph, {METADATA_KEY: card.model_dump_json()})
-    return bytes(graph.SerializeToString())
-
-
-def _drop_unused_domains(graph: onnx.ModelProto) -> None:
-    """The quantiser declares every set of operators at its newest version, which an older runtime refuses."""
-    used = {"", *_domains(graph.graph.node), *(name for own in graph.functions for name in _domains(own.node))}
-    for unused in [declared for declared in graph.opset_import if declared.domain not in used]:
-        graph.opset_import.remove(unused)
-
-
-def _domains(nodes: Iterable[onnx.NodeProto]) -> Iterator[str]:
-    for node in nodes:
-        yield node.domain
-        for attribute in node.attribute:
-            yield from _domains(attribute.g.node)
-
-
 def _network(run: RunFolder, record: RunRecord, precision: Precision) -> tuple[onnx.ModelProto, Floats, Floats]:
+    """The graph, real windows, and the trained network's probabilities for them."""
     import torch
 
     from panthoot_export.convert import quantise, to_onnx
     from panthoot_trainer.fitting.network import load_scorer
-
-    scorer, windows = load_scorer(run, record), np.concatenate(list(_validation_windows(run, record)))
-    for_ranges, for_comparing = windows[::2], windows[1::2]
-    graph = to_onnx(scorer, windows)
-    with torch.inference_mode():
-        expected = torch.cat([scorer(batch) for batch in torch.from_numpy(for_comparing).split(16)]).numpy()
-    return quantise(graph, for_ranges) if precision == "int8" else graph, for_comparing, expected
-
-
-def _sonotypes(run: RunFolder, record: RunRecord, precision: Precision) -> tuple[onnx.ModelProto, Floats, Floats]:
-    import torch
-
-    from panthoot_export.convert import quantise, to_onnx
     from panthoot_trainer.sonotypes.network import load_network
 
-    with np.load(run.reference, allow_pickle=False) as reference:
-        network, windows = load_network(run, record), reference["windows"]
-    graph = to_onnx(network, windows, ("likeness", "probabilities"))
+    network: torch.nn.Module
+    if record.sonotypes:
+        with np.load(run.reference, allow_pickle=False) as reference:
+            network, windows = load_network(run, record), reference["windows"]
+        outputs, in_int8, for_ranges, for_comparing = ["likeness", PROBABILITIES], ["Conv"], windows, windows
+    else:
+        network, windows = load_scorer(run, record), np.concatenate(list(_validation_windows(run, record)))
+        outputs, in_int8, for_ranges, for_comparing = [PROBABILITIES], None, windows[::2], windows[1::2]
+    graph = to_onnx(network, windows, outputs)
     with torch.inference_mode():
-        expected = torch.cat([network(batch)[1] for batch in torch.from_numpy(windows).split(4)]).numpy()
-    return quantise(graph, windows, ["Conv"]) if precision == "int8" else graph, windows, expected
+        given = map(network, torch.from_numpy(for_comparing).split(4))
+        expected = torch.cat([own[-1] if record.sonotypes else own for own in given]).numpy()
+    return quantise(graph, for_ranges, in_int8) if precision == "int8" else graph, for_comparing, expected
 
 
 def _svm(run: RunFolder) -> tuple[onnx.ModelProto, Floats, Floats]:

@@ -4,14 +4,13 @@ import logging
 import math
 from pathlib import Path
 
-from pydantic import JsonValue, ValidationError
+from pydantic import JsonValue
 
 from panthoot_edge.common.arrays import Floats
-from panthoot_edge.common.errors import PanthootError, nearest
+from panthoot_edge.common.errors import PanthootError
 from panthoot_edge.common.labels import UNSURE, is_background
 from panthoot_edge.common.progress import progress
-from panthoot_edge.common.settings import first_problem
-from panthoot_edge.detect.card import CALIBRATED_HOURS, ModelCard, Rule
+from panthoot_edge.detect.card import CALIBRATED_HOURS, ModelCard
 from panthoot_edge.detect.events import Event, events_in
 from panthoot_edge.detect.model import Model
 from panthoot_edge.features.band import HALF_SECONDS, STEP_S, WINDOW_S
@@ -31,10 +30,7 @@ def calibrated_card(
     model: Model, run: RunFolder, record: RunRecord, settings: ExportSettings
 ) -> tuple[ModelCard, list[str]]:
     card, left_out = model.card, list[str]()
-    if unknown := {*settings.thresholds, *settings.average_s, *settings.hold_s} - set(card.targets):
-        raise PanthootError(
-            f"the run has no label {min(unknown)!r}; did you mean {nearest(min(unknown), card.targets)!r}?"
-        )
+    settings.check_labels(card.targets, "the run")
     clips = [(clip, *_heard(model, run, clip)) for clip in progress(record.validation, "validating")]
     site = _site_scores(model, settings.site_audio, left_out) if settings.site_audio else {}
     without_targets = list(site.values()) or [
@@ -52,10 +48,7 @@ def calibrated_card(
         rule = choose_rule(
             Evidence(calls, [s for scores in others for s in scores[:, column].tolist()]), record.call_s[label]
         )
-        try:
-            rule = Rule.model_validate(rule.model_dump() | settings.overrides(label))
-        except ValidationError as error:
-            raise PanthootError(f"wrong setting: {first_problem(error)}") from None
+        rule = settings.applied_to(rule, label)
         recordings = [scores[:, column].tolist() for scores in quiet]
         if settings.false_alerts_per_day:  # the station's allowance is shared evenly among its labels
             rule = rule_for_rate(

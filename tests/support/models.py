@@ -6,7 +6,7 @@ from onnx import TensorProto, helper, numpy_helper
 from panthoot_edge.detect.card import ModelCard, Rule
 from panthoot_edge.detect.model import Model
 from panthoot_edge.features.waveform import WaveformFrontEnd
-from panthoot_export.exporting import with_card
+from panthoot_export.model_file import with_card
 
 
 def loudness_model(window_s=3, step_s=1.5, rate=12000, labels=("loud",), gains=(10,), **rule):

@@ -21,13 +21,15 @@ from panthoot_edge.common.settings import first_problem
 from panthoot_edge.detect.card import FORMAT, METADATA_KEY, ModelCard
 
 STARTER = Path(__file__).parents[1] / "demo" / "starter.onnx"
-INPUT, EMBEDDING = "windows", "embedding"
+INPUT, PROBABILITIES, EMBEDDING = "windows", "probabilities", "embedding"
 LIMIT_MB = 1024
 CARD_LIMIT_MB = 16
 
 
-def open_graph(content: bytes) -> onnxruntime.InferenceSession:
+def open_graph(content: bytes, *, full_int8: bool = False) -> onnxruntime.InferenceSession:
+    """Int8 weights that use all eight bits need `full_int8`, or sums overflow on x86 processors without VNNI."""
     options = onnxruntime.SessionOptions()
+    options.add_session_config_entry("session.x64quantprecision", str(int(full_int8)))
     # By default there is a spinning thread for each core, which drains a battery.
     options.intra_op_num_threads = options.inter_op_num_threads = 1
     options.log_severity_level = 4
@@ -44,16 +46,18 @@ class Model:
         try:
             self._session = open_graph(content)
         except (InvalidProtobuf, InvalidArgument) as error:
-            raise PanthootError(f"{name} is not an ONNX model, or is damaged ({_reason(error)}); {remedy}") from None
+            raise PanthootError(f"{name} is not an ONNX model, or is damaged ({reason_of(error)}); {remedy}") from None
         except Exception as error:  # onnxruntime's errors have no other common base
             raise PanthootError(
-                f"onnxruntime {onnxruntime.__version__} cannot open {name} ({_reason(error)}); "
+                f"onnxruntime {onnxruntime.__version__} cannot open {name} ({reason_of(error)}); "
                 "if the model is newer than this Panthoot, upgrade this one, and otherwise export it again"
             ) from None
         text = self._session.get_modelmeta().custom_metadata_map.get(METADATA_KEY)
         if text is None:
             raise PanthootError(f"{name} is an ONNX file but not a Panthoot model; {remedy}")
         self.card = _read_card(text, name)
+        if self.card.origin and self.card.precision == "int8":
+            self._session = open_graph(content, full_int8=True)
         names = [output.name for output in self._session.get_outputs()]
         self._outputs = [name for name in names if name != EMBEDDING][-2 if self.card.sonotypes else -1 :]
         # The larger networks' batches outgrow the cache.
@@ -64,7 +68,7 @@ class Model:
         try:
             trial = self._session.run(wanted, {INPUT: np.zeros((1, *shape), np.float32)})
         except Exception as error:
-            raise PanthootError(f"{misfit} ({_reason(error)}); export it again") from None
+            raise PanthootError(f"{misfit} ({reason_of(error)}); export it again") from None
         self.embedding_size: int = trial[-1].shape[-1] if EMBEDDING in names else 0
         """0 if it gives none."""
         sizes = [size for size in (len(self.labels), self.embedding_size) if size]
@@ -140,7 +144,7 @@ def load_model(model: str | os.PathLike[str]) -> Model:
     return Model(path.read_bytes(), os.fspath(model))
 
 
-def _reason(error: Exception) -> str:
+def reason_of(error: Exception) -> str:
     """The runtime's own words, without its error code and the place in its source."""
     text = re.sub(r"^\[ONNXRuntimeError\] : \d+ : \w+ : ", "", " ".join(str(error).split()))
     text = re.sub(r"\S+\.(?:cc|h):\d+ [^(]*\([^)]*\)(?: const)? ", "", text).rstrip(". ")

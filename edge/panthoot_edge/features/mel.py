@@ -8,6 +8,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from panthoot_edge.common.arrays import Floats
+from panthoot_edge.common.settings import Record
 from panthoot_edge.features.filters import MelScale, mel_filters
 from panthoot_edge.features.frontend import FrontEnd, Timing
 from panthoot_edge.features.spectra import Analysis, Spectra
@@ -17,24 +18,29 @@ _TAPERS = {"hann": np.hanning, "hamming": np.hamming}
 _PER_LOG = {"natural": 1, "log10": 1 / math.log(10), "decibels": 10 / math.log(10)}
 
 
-class MelFrontEnd(FrontEnd):
-    """A window is shaped (frames, bands). Each value is `log(max(energy + offset, floor))`."""
+class MelOptions(Record):
+    """Each value is `log(max(energy + offset, floor))`. The defaults are librosa's, but for `centred`."""
 
-    kind: Literal["mel"] = "mel"
-    frame_samples: int = Field(ge=16, le=2**15)
-    hop_samples: int = Field(ge=1)
-    n_fft: int = Field(le=2**15)
     taper: Literal["hann", "hamming"] = "hann"
     centred: bool = False
     """Whether the first frame has the first sample in its middle."""
-    power: Literal[1, 2] = 2
+    power: int = Field(default=2, ge=1, le=2)
     """1 filters magnitudes, and 2 their squares."""
-    bands: int = Field(ge=1, le=1024)
     scale: MelScale = "slaney"
     equal_area: bool = True
     log: Literal["natural", "log10", "decibels"] = "decibels"
     offset: float = Field(default=0, ge=0)
     floor: float = Field(default=1e-10, ge=1e-37)
+
+
+class MelFrontEnd(MelOptions, FrontEnd):
+    """A window is shaped (frames, bands)."""
+
+    kind: Literal["mel"] = "mel"
+    frame_samples: int = Field(ge=16, le=2**15)
+    hop_samples: int = Field(ge=1)
+    n_fft: int = Field(le=2**15)
+    bands: int = Field(ge=1, le=1024)
     window_frames: int = Field(ge=1, le=2**14)
     step_frames: int = Field(ge=1)
 
