@@ -1,0 +1,1 @@
+"""From TFLite to ONNX, for the operators that sound classifiers use."""
