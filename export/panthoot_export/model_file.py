@@ -1,6 +1,7 @@
 """A graph and its card as the bytes of one file."""
 
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 import onnx
 
@@ -36,6 +37,7 @@ def _drop_unused_domains(graph: onnx.ModelProto) -> None:
 def _drop_notes(model: onnx.ModelProto) -> None:
     """Torch's exporter notes stack traces, and with them the paths of the machine that it ran on."""
     graph = model.graph
-    for part in (graph, *_every_node(model), *graph.input, *graph.output, *graph.value_info, *graph.initializer):
+    parts: list[Any] = [graph, *_every_node(model), *graph.input, *graph.output, *graph.value_info, *graph.initializer]
+    for part in parts:
         part.ClearField("metadata_props")
         part.ClearField("doc_string")

@@ -95,4 +95,5 @@ def _sounds(inlet: Inlet, audio: Sequence[Path]) -> Iterator[tuple[Floats, int]]
 
 def _log_odds(probabilities: Floats) -> Floats:
     inside = probabilities.clip(1e-5, 1 - 1e-3)
-    return np.log(inside / (1 - inside))
+    odds: Floats = np.log(inside / (1 - inside))
+    return odds

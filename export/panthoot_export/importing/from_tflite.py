@@ -92,7 +92,7 @@ def _source(path: Path, given: Spec | None, base: Path | None) -> Source:
         Source,
         convert(start, INPUT, {SCORES: _unrounded(scores)} | ({EMBEDDING: embedding} if embedding else {})),
         SCORES,
-        embedding and EMBEDDING,
+        EMBEDDING if embedding else None,
         runtime=f"LiteRT {version('ai-edge-litert')}",
         run=run,
         precision="int8" if any(part.scale for own in operators_to(scores) for part in own.inputs) else "float32",

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import onnx
@@ -102,7 +103,7 @@ class _Converter:
             return [weights.value.transpose(order), *(bias.value for bias in biases)]
         count = weights.shape[order[0]]
         steps = np.broadcast_to(weights.scale.step, count)
-        parts = [(weights.stored.transpose(order), steps, np.int8(0))]
+        parts: list[Any] = [(weights.stored.transpose(order), steps, np.int8(0))]
         parts += [(own.stored, steps * source.scale.step[0], np.int32(0)) for own in biases]
         return [self.graph.add("DequantizeLinear", *part[:2], np.full(count, part[2]), axis=0) for part in parts]
 
@@ -191,7 +192,7 @@ class _Converter:
         return self.graph.reshape(self.graph.add("Transpose", name, perm=[0, 2, 1]), operator.output.shape[1:]), False
 
 
-def _sliding(operator: Operator, reach: list[int]) -> dict[str, list[int]]:
+def _sliding(operator: Operator, reach: list[int]) -> dict[str, Any]:
     """TensorFlow's `same` padding puts an odd row or column at the end."""
     strides = np.array([operator.options["strideH"], operator.options["strideW"]])
     lacking = (np.array(operator.output.shape[1:3]) - 1) * strides + reach - operator.inputs[0].shape[1:3]
