@@ -10,7 +10,7 @@ from types import SimpleNamespace
 from unittest.mock import patch
 
 from panthoot_edge.mqtt.link import Received
-from panthoot_hub.intake.messages import messages as intake
+from panthoot_hub.intake import messages as intake
 from panthoot_hub.store import events, summaries
 from panthoot_hub.store.activity import activity
 from panthoot_hub.store.database import Store
