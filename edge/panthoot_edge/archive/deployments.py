@@ -11,7 +11,7 @@ from panthoot_edge.detect.settings import zone_named
 from panthoot_edge.tables.table import MISSING, Numbers, Row, Table, find_table, table_text, tidy
 from panthoot_edge.tables.times import looks_like_time
 
-_COLUMNS = {
+COLUMNS = {
     "site": ("site", "sitename", "siteid"),
     "recorder": ("recorder", "recorderid", "serial"),
     "folder": ("folder",),
@@ -81,12 +81,12 @@ class Deployments:
 
 
 def _has(keys: set[str], *columns: str) -> bool:
-    return any(key in keys for column in columns for key in _COLUMNS[column])
+    return any(key in keys for column in columns for key in COLUMNS[column])
 
 
 def _columns_of(table: Table) -> dict[str, str]:
     """A date that was passed over would put a moved recorder at the wrong site."""
-    columns = {column: table.first_of(*keys) or "" for column, keys in _COLUMNS.items()}
+    columns = {column: table.first_of(*keys) or "" for column, keys in COLUMNS.items()}
     for key, written in table.columns.items():
         is_time = looks_like_time(written) or any(readings_in(row[key]) for row in table.rows)
         if key not in columns.values() and is_time and table.has_figures(key):

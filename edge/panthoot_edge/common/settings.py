@@ -70,6 +70,14 @@ def load_settings(schema: type[R], flags: Mapping[str, Any], config: Path | None
     return settings
 
 
+def read_settings_file(schema: type[R], path: Path) -> R:
+    """Fill `schema` from a file that describes one thing, so that no variable has a say in it."""
+    try:
+        return schema.model_validate(_from_yaml(schema, path))
+    except ValidationError as error:
+        raise PanthootError(f"{path}: {first_problem(error)}") from None
+
+
 @cache
 def _every_schema() -> list[type[Record]]:
     from importlib.metadata import entry_points
