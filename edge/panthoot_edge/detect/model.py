@@ -1,7 +1,6 @@
 """A model file, opened for scoring."""
 
 import hashlib
-import json
 import math
 import os
 import re
@@ -12,12 +11,11 @@ from pathlib import Path
 import numpy as np
 import onnxruntime
 from onnxruntime.capi.onnxruntime_pybind11_state import InvalidArgument, InvalidProtobuf
-from pydantic import ValidationError
 
 from panthoot_edge.audio.file import BULK_S, AudioFile
 from panthoot_edge.common.arrays import Floats
 from panthoot_edge.common.errors import PanthootError
-from panthoot_edge.common.settings import first_problem
+from panthoot_edge.common.versioned import read_versioned
 from panthoot_edge.detect.card import FORMAT, METADATA_KEY, ModelCard
 
 STARTER = Path(__file__).parents[1] / "demo" / "starter.onnx"
@@ -154,19 +152,4 @@ def reason_of(error: Exception) -> str:
 def _read_card(text: str, name: str) -> ModelCard:
     if len(text) > CARD_LIMIT_MB * 2**20:
         raise PanthootError(f"{name}: its metadata is larger than the {CARD_LIMIT_MB} MB that a model's may be")
-    try:
-        fields = json.loads(text)
-        if fields["format"] > FORMAT:
-            raise PanthootError(f"{name} has model format {fields['format']}, from a newer Panthoot; upgrade this one")
-        return ModelCard.model_validate(fields)
-    except ValidationError as error:
-        if (problem := error.errors()[0])["type"] == "union_tag_invalid":
-            raise PanthootError(f"{name} has a kind of front end from a newer Panthoot; upgrade this one") from None
-        if problem["type"] == "extra_forbidden":
-            field = ".".join(str(part) for part in problem["loc"] if part != fields["front_end"]["kind"])
-            raise PanthootError(
-                f"{name} has the field {field!r:.80}, from a newer Panthoot; upgrade this one"
-            ) from None
-        raise PanthootError(f"{name} has damaged metadata ({first_problem(error)}); export it again") from None
-    except (ValueError, TypeError, KeyError, RecursionError):
-        raise PanthootError(f"{name} has damaged metadata; export it again") from None
+    return read_versioned(text, ModelCard, newest=FORMAT, name=name, remedy="export or import it again")

@@ -9,8 +9,11 @@ from pydantic import Field, model_validator
 
 from panthoot_edge.common.arrays import Floats
 from panthoot_edge.common.settings import Record
+from panthoot_edge.features.bandpass import Bandpass, Bandpassed
 from panthoot_edge.features.filters import MelScale, mel_filters
 from panthoot_edge.features.frontend import FrontEnd, Timing
+from panthoot_edge.features.levelling import DELTA_REACH, Deltas, Normalised, Pcen, Standardised
+from panthoot_edge.features.resampling import Resampled
 from panthoot_edge.features.spectra import Analysis, Spectra
 from panthoot_edge.features.windows import PlainStrip, Windows
 
@@ -31,10 +34,17 @@ class MelOptions(Record):
     log: Literal["natural", "log10", "decibels"] = "decibels"
     offset: float = Field(default=0, ge=0)
     floor: float = Field(default=1e-10, ge=1e-37)
+    bandpass: Bandpass | None = None
+    """For the samples."""
+    pcen: Pcen | None = None
+    """In place of the logarithm."""
+    standardise_s: float | None = Field(default=None, gt=0)
+    """Each band is brought to a mean of 0 and a deviation of 1 over about this much of the past."""
+    deltas: bool = False
 
 
 class MelFrontEnd(MelOptions, FrontEnd):
-    """A window is shaped (frames, bands)."""
+    """A window is shaped (frames, bands), and with `deltas` (frames, 3 * bands)."""
 
     kind: Literal["mel"] = "mel"
     frame_samples: int = Field(ge=16, le=2**15)
@@ -48,20 +58,24 @@ class MelFrontEnd(MelOptions, FrontEnd):
     def _has_whole_frames(self) -> Self:
         if not self.hop_samples <= self.frame_samples <= self.n_fft:
             raise ValueError("a frame must be no shorter than the hop, and no longer than n_fft")
+        if self.bandpass and not self.bandpass.low_hz < self.bandpass.high_hz < self.sample_rate / 2:
+            raise ValueError("the band-pass filter's high_hz must lie between its low_hz and half the sample rate")
         return self
 
     @property
     def timing(self) -> Timing:
         window_s, step_s = (n * self.hop_samples / self.sample_rate for n in (self.window_frames, self.step_frames))
-        return Timing(window_s, step_s, window_s + (self.frame_samples - self.hop_samples) / self.sample_rate)
+        beyond = self.frame_samples + (DELTA_REACH * self.deltas - 1) * self.hop_samples
+        return Timing(window_s, step_s, window_s + beyond / self.sample_rate)
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return self.window_frames, self.bands
+        return self.window_frames, self.bands * (3 if self.deltas else 1)
 
     def windows(self, rate: int, channels: int = 1, *, chunks: bool = False) -> Windows:
         size, stride = self.window_frames, self.step_frames * (self.chunk_steps if chunks else 1)
-        strip = PlainStrip(size, self.bands, _PER_LOG[self.log] * math.log(max(self.offset, self.floor)))
+        silence = 0 if self.pcen or self.standardise_s else _PER_LOG[self.log] * math.log(max(self.offset, self.floor))
+        strip = PlainStrip(size, self.shape[1], silence)
         return Windows(_Mel(self, rate, channels), strip, size, stride, least=max(1, stride // 20))
 
 
@@ -81,18 +95,36 @@ def _analysis(front: MelFrontEnd) -> Analysis:
 
 class _Mel:
     def __init__(self, front: MelFrontEnd, rate: int, channels: int) -> None:
-        self._front = front
-        self._spectra = Spectra(_analysis(front), rate, channels, lead=front.centred * (front.frame_samples // 2))
+        analysis, own_rate, bands = _analysis(front), front.sample_rate, front.bands
+        self._front, hop_s = front, front.hop_samples / own_rate
+        self._before: list[Resampled | Bandpassed] = []
+        if front.bandpass:
+            self._before = [Resampled(rate, own_rate, channels), Bandpassed(front.bandpass, own_rate, channels)]
+        lead = front.centred * (front.frame_samples // 2)
+        self._spectra = Spectra(analysis, own_rate if self._before else rate, channels, lead=lead)
+        self._nothing = np.empty((0, channels), np.float32)
+        self._level = Normalised(front.pcen, hop_s, analysis.step, bands).push if front.pcen else self._logarithm
+        self._after: list[Standardised | Deltas] = [Deltas(bands)] if front.deltas else []
+        if front.standardise_s:
+            memory = front.standardise_s / hop_s
+            self._after.insert(0, Standardised(bands, front.window_frames, front.step_frames, memory))
 
-    def push(self, samples: Floats) -> Floats:
-        return self._logarithm(self._spectra.push(samples))
+    def push(self, samples: Floats, *, last: bool = False) -> Floats:
+        for before in self._before:
+            samples = before.push(samples, last=last)
+        frames = self._level(self._spectra.push(samples)).reshape(-1, self._front.bands)
+        if last:
+            steps, count = self._spectra.finish()
+            frames = np.concatenate([frames, self._level(steps).reshape(-1, self._front.bands)[:count]])
+        for after in self._after:
+            frames = after.push(frames, last=last)
+        return frames
 
     def finish(self) -> Floats:
-        steps, count = self._spectra.finish()
-        return self._logarithm(steps)[:count]
+        return self.push(self._nothing, last=True)
 
     def _logarithm(self, steps: Floats) -> Floats:
         front = self._front
-        levels: Floats = np.log(np.maximum(steps.reshape(-1, front.bands) + front.offset, front.floor))
+        levels: Floats = np.log(np.maximum(steps + front.offset, front.floor))
         levels *= _PER_LOG[front.log]
         return levels

@@ -16,8 +16,9 @@ from panthoot_edge.demo.sounds import RATE
 from panthoot_edge.detect.model import Model, reason_of
 from panthoot_edge.features.resampling import Resampled
 from panthoot_edge.features.waveform import WaveformFrontEnd
+from panthoot_export.importing.inlet import Inlet
 from panthoot_export.importing.source import Source
-from panthoot_export.importing.wrapping import Inlet, Outlet
+from panthoot_export.importing.wrapping import Outlet
 from panthoot_export.verify import Differences
 
 NEARLY_ALL = {"float32": 0.01, "int8": 0.05}

@@ -11,11 +11,12 @@ from panthoot_edge.detect.card import FORMAT, ModelCard, Provenance, Rule
 from panthoot_edge.detect.model import LIMIT_MB, Model
 from panthoot_edge.tables.table import tidy
 from panthoot_export.importing.checking import Reference
+from panthoot_export.importing.inlet import Inlet
 from panthoot_export.importing.labels import choose_labels, label_file_beside, labels_inside, read_labels
 from panthoot_export.importing.settings import ImportSettings
 from panthoot_export.importing.source import Source
 from panthoot_export.importing.spec import read_spec
-from panthoot_export.importing.wrapping import Inlet, Outlet, wrap
+from panthoot_export.importing.wrapping import Outlet, wrap
 from panthoot_export.model_file import with_card
 
 

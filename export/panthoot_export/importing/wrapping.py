@@ -11,47 +11,11 @@ from panthoot_edge.common.errors import PanthootError
 from panthoot_edge.detect.card import Activation
 from panthoot_edge.detect.model import EMBEDDING, INPUT, PROBABILITIES
 from panthoot_export.importing.graph import Graph
+from panthoot_export.importing.inlet import Inlet
 from panthoot_export.importing.source import Source
-from panthoot_export.importing.spec import Front
 
 _LAYERS = ("Gemm", "MatMul", "Conv", "LogSoftmax")
 _PASSING = ("Identity", "Reshape", "Flatten", "Squeeze", "Concat", "Add", "QuantizeLinear", "DequantizeLinear")
-
-
-@dataclass(frozen=True)
-class Inlet:
-    """From a front end's windows to what the source takes."""
-
-    front: Front
-    shape: list[int]
-    bands_first: bool
-    mean: float
-    deviation: float
-
-    @classmethod
-    def of(cls, source: Source) -> Self:
-        spec, shape = source.spec, source.shape
-        wanted = 1 if spec.front_end == "waveform" else 2
-        axes = [axis for axis, size in enumerate(shape) if size != 1]
-        if len(axes) < wanted or any(shape[axis] for axis in axes[:-wanted]):
-            raise PanthootError(
-                f"the model takes windows of {' x '.join(str(size or 'any') for size in shape)}, "
-                f"which is not one channel of `front_end: {spec.front_end}`"
-            )
-        front, bands_first = spec.front([shape[axis] for axis in axes[-wanted:]])
-        sizes = dict(zip(axes[-wanted:], front.shape[::-1] if bands_first else front.shape, strict=True))
-        return cls(front, [sizes.get(axis, 1) for axis in range(len(shape))], bands_first, spec.mean, spec.deviation)
-
-    def apply(self, windows: Floats) -> Floats:
-        turned = windows.swapaxes(1, 2) if self.bands_first else windows
-        return ((turned - self.mean) / self.deviation).reshape(-1, *self.shape).astype(np.float32, order="C")
-
-    def add_to(self, graph: Graph, out: str) -> None:
-        name = graph.add("Transpose", INPUT, perm=[0, 2, 1]) if self.bands_first else INPUT
-        if (self.mean, self.deviation) != (0, 1):
-            name = graph.add("Sub", name, np.array(self.mean, np.float32))
-            name = graph.add("Div", name, np.array(self.deviation, np.float32))
-        graph.reshape(name, self.shape, out)
 
 
 @dataclass(frozen=True)
