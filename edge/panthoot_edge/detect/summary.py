@@ -46,5 +46,7 @@ def _lines(card: ModelCard) -> Iterator[str]:
         yield f"uncalibrated: export it with {CALIBRATED_HOURS} h or more of --site-audio before anyone relies on it"
     if not card.can_detect:
         yield "it has no 'background' class, so it serves `predict` but not `listen` or `scan`"
+    if card.origin and not card.can_detect:
+        yield "import it with --labels, to name those that should alert"
     if card.notes:
         yield card.notes

@@ -1,8 +1,9 @@
 """The front end of a model that takes a mel spectrogram with parameters of its own, such as YAMNet."""
 
 import math
+from collections.abc import Callable
 from functools import cache
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -17,7 +18,7 @@ from panthoot_edge.features.resampling import Resampled
 from panthoot_edge.features.spectra import Analysis, Spectra
 from panthoot_edge.features.windows import PlainStrip, Windows
 
-_TAPERS = {"hann": np.hanning, "hamming": np.hamming}
+_TAPERS: dict[str, Callable[[int], Any]] = {"hann": np.hanning, "hamming": np.hamming}
 _PER_LOG = {"natural": 1, "log10": 1 / math.log(10), "decibels": 10 / math.log(10)}
 
 
@@ -87,7 +88,8 @@ def _analysis(front: MelFrontEnd) -> Analysis:
         hop=front.hop_samples,
         step=math.gcd(front.window_frames, front.step_frames),
         n_fft=n_fft,
-        taper=_TAPERS[front.taper](front.frame_samples + 1)[:-1].astype(np.float32),
+        # In float64. Float32's errors tip some input of an int8 model over a step, and its scores then jump.
+        taper=_TAPERS[front.taper](front.frame_samples + 1)[:-1],
         filters=mel_filters(front.bands, front.low_hz, front.high_hz, rate, n_fft, front.scale, front.equal_area),
         of_magnitudes=front.power == 1,
     )
@@ -125,6 +127,6 @@ class _Mel:
 
     def _logarithm(self, steps: Floats) -> Floats:
         front = self._front
-        levels: Floats = np.log(np.maximum(steps + front.offset, front.floor))
+        levels: Floats = np.log(np.maximum(steps + front.offset, front.floor)).astype(np.float32)
         levels *= _PER_LOG[front.log]
         return levels

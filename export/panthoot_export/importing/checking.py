@@ -62,6 +62,14 @@ class Reference:
             raise PanthootError("the source gives scores that are no numbers; look at its description")
         return cls(source, np.concatenate(ours), scores)
 
+    def suits_batches(self, model: Model) -> bool:
+        """Some graphs claim to take any number of windows, and then fail or scale them all by the loudest."""
+        run, windows = model.score if model.labels else model.embed, self.windows[:: -(-len(self.windows) // 4)]
+        try:
+            return np.allclose(run(windows), np.concatenate([run(own[None]) for own in windows]), 1e-3, 1e-5)
+        except Exception:  # onnxruntime's errors have no other common base
+            return False
+
     def check(self, model: Model, outlet: Outlet | None, groups: list[list[int]]) -> Differences:
         """Raises if they are too large. A model without labels is judged by its embeddings."""
         if outlet:

@@ -54,8 +54,8 @@ YAMNET = Spec(
     offset=0.001,
     activation="sigmoid",
 )
-YAMNET_EXCEPTIONS: dict[int, dict[str, float]] = {341: {"threshold": 0.01}}
-"""A chainsaw in a forest scores very low."""
+YAMNET_EXCEPTIONS = {341: {"threshold": 0.01}, 421: {"average_s": 0.48}}
+"""A chainsaw in a forest scores very low, and a gunshot is over before an average could rise."""
 
 
 def from_tflite(path: Path, given: Spec | None, base: Path | None) -> Source:

@@ -7,6 +7,7 @@ from pathlib import Path
 from panthoot_edge.common.errors import PanthootError, listed
 from panthoot_edge.common.files import replacing
 from panthoot_edge.common.labels import BACKGROUND
+from panthoot_edge.common.settings import read_settings_file
 from panthoot_edge.detect.card import FORMAT, ModelCard, Provenance, Rule
 from panthoot_edge.detect.model import LIMIT_MB, Model
 from panthoot_edge.tables.table import tidy
@@ -15,7 +16,7 @@ from panthoot_export.importing.inlet import Inlet
 from panthoot_export.importing.labels import choose_labels, label_file_beside, labels_inside, read_labels
 from panthoot_export.importing.settings import ImportSettings
 from panthoot_export.importing.source import Source
-from panthoot_export.importing.spec import read_spec
+from panthoot_export.importing.spec import Spec
 from panthoot_export.importing.wrapping import Outlet, wrap
 from panthoot_export.model_file import with_card
 
@@ -42,7 +43,11 @@ def import_model(path: Path, out: Path, settings: ImportSettings) -> ModelCard:
     for labels, fixed in ((every, ImportSettings()), (kept, settings)):
         groups = list(labels.values())
         graph, card = wrap(source, inlet, outlet, groups), _card(path, source, inlet, outlet, labels, fixed)
-        differences = reference.check(Model(with_card(graph, card), str(path)), outlet, groups)
+        model = Model(with_card(graph, card), str(path))
+        if source.batch > 1 and not reference.suits_batches(model):
+            source, card = replace(source, batch=1), card.model_copy(update={"batch": 1})
+            model = Model(with_card(graph, card), str(path))
+        differences = reference.check(model, outlet, groups)
     card = card.model_copy(update={"validation": {"agreement": differences.figures | {"runtime": source.runtime}}})
     with replacing(out) as scratch:
         scratch.write_bytes(with_card(graph, card))
@@ -63,7 +68,7 @@ def _model_in(folder: Path) -> Path:
 def _open(path: Path, settings: ImportSettings) -> Source:
     if path.stat().st_size > LIMIT_MB * 2**20:
         raise PanthootError(f"{path} is larger than the {LIMIT_MB} MB that a model may be")
-    spec = read_spec(settings.spec) if settings.spec else None
+    spec = read_settings_file(Spec, settings.spec) if settings.spec else None
     with path.open("rb") as file:
         is_tflite = file.read(8)[4:] == b"TFL3"
     if is_tflite:

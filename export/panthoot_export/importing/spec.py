@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, ValidationError
 
 from panthoot_edge.common.errors import PanthootError
-from panthoot_edge.common.settings import Words, _from_yaml, first_problem
+from panthoot_edge.common.settings import Words, first_problem
 from panthoot_edge.features.mel import MelFrontEnd, MelOptions
 from panthoot_edge.features.waveform import WaveformFrontEnd
 
@@ -107,10 +107,3 @@ class Spec(MelOptions):
                 "it must be from a hundredth of the window to all of it"
             )
         return window, min(step, window)
-
-
-def read_spec(path: Path) -> Spec:
-    try:
-        return Spec.model_validate(_from_yaml(Spec, path))
-    except ValidationError as error:
-        raise PanthootError(f"{path}: {first_problem(error)}") from None

@@ -10,6 +10,7 @@ from panthoot_edge.common.arrays import Floats
 from panthoot_edge.common.errors import PanthootError
 from panthoot_edge.detect.card import Activation
 from panthoot_edge.detect.model import EMBEDDING, INPUT, PROBABILITIES
+from panthoot_export.importing.cutting import cut_columns
 from panthoot_export.importing.graph import Graph
 from panthoot_export.importing.inlet import Inlet
 from panthoot_export.importing.source import Source
@@ -63,7 +64,7 @@ class Outlet:
         if self.activation == "softmax":  # each probability rests on every score
             name, columns = graph.reshape(scores, [self.count]), list(range(self.count))
         else:
-            name = scores if len(columns) == self.count else _cut(graph, scores, self.count, columns)
+            name = scores if len(columns) == self.count else cut_columns(graph, scores, self.count, columns)
             name = graph.reshape(name, [len(columns)])
         if not self.is_activated:
             name = graph.add(self.activation.title(), name)
@@ -100,33 +101,3 @@ def _ends_in_a_layer(graph: Graph, name: str) -> bool:
     while (node := graph.maker(name)) and node.op_type in _PASSING:
         name = next((own for own in node.input if graph.maker(own)), "")
     return bool(node and node.op_type in _LAYERS)
-
-
-def _cut(graph: Graph, name: str, count: int, columns: list[int]) -> str:
-    """These of `count` columns, in rising order. Where it can, the last layer loses the weights of the others."""
-    node = graph.maker(name) or onnx.NodeProto()
-    options = {own.name: onnx.helper.get_attribute_value(own) for own in node.attribute}
-    if node.op_type in ("Identity", "Sigmoid", "QuantizeLinear", "DequantizeLinear") and _is_uniform(graph, node):
-        return graph.add(node.op_type, _cut(graph, node.input[0], count, columns), *node.input[1:], **options)
-    if node.op_type == "Gemm":
-        axes = zip(node.input[1:], (0 if options.get("transB") else 1, -1), strict=False)
-        parts = [part for own, axis in axes if (part := _cut_weights(graph, own, axis, count, columns))]
-        if len(parts) == len(node.input) - 1:
-            return graph.add("Gemm", node.input[0], *parts, **options)
-    return graph.add("Gather", graph.reshape(name, [count]), np.array(columns, np.int64), axis=1)
-
-
-def _is_uniform(graph: Graph, node: onnx.NodeProto) -> bool:
-    return all((value := graph.value(own)) is not None and value.size == 1 for own in node.input[1:])
-
-
-def _cut_weights(graph: Graph, name: str, axis: int, count: int, columns: list[int]) -> str | None:
-    if (value := graph.value(name)) is not None:
-        return graph.constant(value.take(columns, axis)) if value.ndim and value.shape[axis] == count else None
-    if not (node := graph.maker(name)) or node.op_type != "DequantizeLinear":
-        return None
-    stored, *scales = (graph.value(own) for own in node.input)
-    if stored is None or [own.i for own in node.attribute] != [axis % stored.ndim]:
-        return None
-    parts = [own.take(columns) if own.size > 1 else own for own in scales if own is not None]
-    return graph.add("DequantizeLinear", stored.take(columns, axis), *parts, axis=axis % stored.ndim)

@@ -14,6 +14,7 @@ from tests.support import sounds
 SOUND = sounds.recording(4, [("hoot", 1, 3)])
 MEL = {"sample_rate": 8000, "low_hz": 100, "high_hz": 3500, "bands": 24, "window_frames": 30, "step_frames": 20}
 MEL |= {"frame_samples": 256, "hop_samples": 100, "n_fft": 256}
+LEVELLED = MelFrontEnd(**MEL, bandpass={"low_hz": 200, "high_hz": 2000}, pcen={}, standardise_s=1, deltas=True)
 WAVEFORM = WaveformFrontEnd(sample_rate=8000, low_hz=0, high_hz=4000, window_samples=12000, step_samples=4000)
 
 
@@ -50,7 +51,7 @@ def test_channels_in_opposite_phase_do_not_cancel(front):
 
 
 @given(
-    st.sampled_from([WAVEFORM, MelFrontEnd(**MEL), MelFrontEnd(**MEL | {"step_frames": 7, "centred": True})]),
+    st.sampled_from([WAVEFORM, MelFrontEnd(**MEL), MelFrontEnd(**MEL | {"step_frames": 7, "centred": True}), LEVELLED]),
     st.sampled_from([8000, 11025]),
     st.lists(st.integers(0, len(SOUND)), max_size=8),
 )
@@ -58,3 +59,16 @@ def test_windows_are_the_same_however_the_stream_is_cut(front, rate, cuts):
     pieces = windows_of(front, *np.split(SOUND, sorted(cuts)), rate=rate)
     assert np.array_equal(pieces, windows_of(front, SOUND, rate=rate))
     assert pieces.shape[1:] == front.shape
+
+
+@pytest.mark.parametrize("length", [0, 1, 300, 900, len(SOUND)])
+def test_silence_and_the_shortest_streams_stay_numbers_when_levelled(length):
+    for samples in (SOUND[:length], 0 * SOUND[:length], 1e11 * SOUND[:length]):
+        windows = windows_of(LEVELLED, samples)
+        assert (bool(len(windows)), np.isfinite(windows).all()) == (bool(length), True)
+
+
+def test_standardising_forgets_a_level_that_has_passed():
+    windows = windows_of(MelFrontEnd(**MEL, standardise_s=1), np.r_[sounds.noise(4) / 100, sounds.noise(12)])
+    assert (windows[16].mean() > 1, abs(windows[-4].mean()) < 0.2) == (True, True)
+    assert windows[-4].std() == pytest.approx(1, abs=0.2)
