@@ -95,7 +95,7 @@ def test_an_activation_is_applied_once_and_joined_labels_follow_it(described, la
     np.testing.assert_allclose(scores_of(model, SOUND), expected, atol=1e-5)
 
 
-@pytest.mark.parametrize("inner", [("Reshape", ["windows", "one_row"]), ("Div", ["windows", "loudest"])])
+@pytest.mark.parametrize("inner", [("Reshape", ["windows", "one_row"]), ("Sub", ["windows", "loudest"])])
 def test_a_graph_that_is_unfit_for_batches_is_run_window_by_window(described, inner):
     network, model = dense([8000]), onnx.load("net.onnx")
     model.graph.initializer.append(numpy_helper.from_array(np.array([1, -1]), "one_row"))
@@ -103,7 +103,7 @@ def test_a_graph_that_is_unfit_for_batches_is_run_window_by_window(described, in
     model.graph.node.insert(0, helper.make_node("ReduceMax", ["windows"], ["loudest"]))
     onnx.save(model, "net.onnx")
     windows = SOUND.reshape(4, -1)
-    expected = network(windows / windows.max(axis=1, keepdims=True) if inner[0] == "Div" else windows)
+    expected = network(windows - windows.max(axis=1, keepdims=True) if inner[0] == "Sub" else windows)
     np.testing.assert_allclose(described(PLAIN).score(windows)[:, 1:], special.expit(expected)[:, :3], atol=1e-5)
 
 
@@ -204,6 +204,7 @@ def test_utrechts_front_end_is_their_recipe_on_a_file_of_one_window(described, s
         ({}, PLAIN, ["--out", "net.onnx"], "cannot be the model file"),
         ({"last": "Sigmoid"}, PLAIN + "activation: softmax", [], "not those of a softmax"),
         ({"last": "Log"}, PLAIN, [], "no numbers"),
+        ({"last": "Reciprocal"}, PLAIN, [], "no numbers for silence"),
         ({"batch": 8}, PLAIN, [], "exactly 8 windows"),
         ({"outputs": ("raw", "scores")}, PLAIN, [], "`output: NAME`"),
         ({"shape": [9, 9]}, PLAIN + "front_end: mel\nn_fft: 256\nhop_samples: 99\nbands: 9", [], "needs `layout"),

@@ -52,7 +52,7 @@ class Reference:
             ours.append(windows[: len(given)])
             theirs.append(given[: len(windows)])
         try:
-            scores = source.run(np.concatenate(theirs))
+            scores, on_silence = source.run(np.concatenate(theirs)), source.run(np.zeros_like(theirs[0][:1]))
         except Exception as error:  # the runtimes' errors have no other common base
             raise PanthootError(
                 f"the source cannot take windows of {' x '.join(map(str, inlet.shape))} ({reason_of(error)}); "
@@ -60,6 +60,11 @@ class Reference:
             ) from None
         if not np.isfinite(scores).all():
             raise PanthootError("the source gives scores that are no numbers; look at its description")
+        if not np.isfinite(on_silence).all():
+            raise PanthootError(
+                "the source gives scores that are no numbers for silence, which a station will meet; "
+                "export it with a small number added wherever it divides or takes a logarithm"
+            )
         return cls(source, np.concatenate(ours), scores)
 
     def suits_batches(self, model: Model) -> bool:
