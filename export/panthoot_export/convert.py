@@ -51,7 +51,7 @@ def quantise(graph: onnx.ModelProto, windows: Floats, only: list[str] | None = N
         _pool_by_convolution(graph.graph)
         onnx.save(graph, prepared)
         nodes = graph.graph.node
-        last_layer = max(index for index, node in enumerate(nodes) if node.op_type in ("Gemm", "MatMul"))
+        last_layer = max((i for i, node in enumerate(nodes) if node.op_type in ("Gemm", "MatMul")), default=len(nodes))
         quantize_static(
             prepared,
             quantised,

@@ -156,7 +156,7 @@ def test_a_model_without_labels_gives_embeddings(described, tmp_path):
 @pytest.mark.parametrize("shape", [[1, 20, 30], [30, 20, 1], [30, 20]])
 def test_a_spectrogram_is_turned_and_scaled_as_the_model_takes_it(described, shape):
     network = dense(shape)
-    spec = "front-end: log-mel\nn_fft: 256\nhop_samples: 100\nbands: 20\nmean: -30\ndeviation: 20\npower: 2"
+    spec = "front-end: log-mel\nn_fft: 256\nhop_samples: 100\nbands: 20\nmean: -30\ndeviation: 20\nlog: dB"
     mel = librosa.feature.melspectrogram(y=SOUND, sr=8000, n_fft=256, hop_length=100, n_mels=20, center=False)
     windows = np.array([(10 * np.log10(mel[:, first : first + 30]) + 30) / 20 for first in range(0, 150, 15)])
     expected = special.expit(network(windows if shape[0] == 1 else windows.swapaxes(1, 2)))

@@ -1,9 +1,10 @@
 """The description of a source: what it hears, and what its outputs mean."""
 
+import re
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, ValidationError
+from pydantic import Field, ValidationError, field_validator
 
 from panthoot_edge.common.errors import PanthootError
 from panthoot_edge.common.settings import Words, first_problem
@@ -11,15 +12,7 @@ from panthoot_edge.features.mel import MelFrontEnd, MelOptions
 from panthoot_edge.features.waveform import WaveformFrontEnd
 
 Front = WaveformFrontEnd | MelFrontEnd
-_SAME_AS = {"log_mel": "mel", "logmel": "mel"}
-
-
-def _plain(word: Any) -> Any:
-    plain = word.strip().lower().replace("-", "_").replace(" ", "_") if isinstance(word, str) else word
-    return _SAME_AS.get(plain, plain) if isinstance(plain, str) else plain
-
-
-_Plain = BeforeValidator(_plain)
+_SAME_AS = {"log_mel": "mel", "logmel": "mel", "db": "decibels"}
 _MEL_ONLY = {*MelOptions.model_fields, "frame_samples", "hop_samples", "n_fft", "bands", "layout"}
 
 
@@ -34,19 +27,25 @@ class Spec(MelOptions):
     step_s: float | None = Field(default=None, gt=0, le=600)
     low_hz: float = 0
     high_hz: float | None = None
-    front_end: Annotated[Literal["waveform", "mel"], _Plain] = "waveform"
+    front_end: Literal["waveform", "mel"] = "waveform"
     frame_samples: int | None = None
     hop_samples: int | None = Field(default=None, ge=1)
     n_fft: int | None = None
     bands: int | None = None
-    layout: Annotated[Literal["frames_first", "bands_first"] | None, _Plain] = None
+    layout: Literal["frames_first", "bands_first"] | None = None
     mean: float = 0
     deviation: float = Field(default=1, gt=0)
     labels: Words = ()
     label_file: Path | None = None
-    activation: Annotated[Literal["sigmoid", "softmax", "none"] | None, _Plain] = None
+    activation: Literal["sigmoid", "softmax", "none"] | None = None
     output: str | None = None
     embedding: str | None = None
+
+    @field_validator("front_end", "layout", "activation", "taper", "scale", "log", mode="before")
+    @classmethod
+    def _as_people_write_it(cls, word: Any) -> Any:
+        plain = re.sub(r"[\s-]+", "_", str(word).strip().lower())
+        return _SAME_AS.get(plain, plain)
 
     def over(self, known: Self) -> Self:
         return known.model_copy(update={name: getattr(self, name) for name in self.model_fields_set})
