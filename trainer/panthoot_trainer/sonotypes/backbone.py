@@ -43,11 +43,15 @@ class Backbone(nn.Module):
         self.std = nn.Buffer(torch.tensor(spec.std).view(-1, 1, 1))
         self.requires_grad_(False).eval()
 
+    def maps(self, images: Tensor) -> list[Tensor]:
+        """From (images, height, width) to each stage's (images, channels, height, width)."""
+        maps: list[Tensor] = self.stages((images[:, None] - self.mean) / self.std)
+        is_channels_last = str(getattr(self.stages, "output_fmt", "")).endswith("NHWC")
+        return [own.permute(0, 3, 1, 2) for own in maps] if is_channels_last else maps
+
     def forward(self, images: Tensor) -> Tensor:
         """From (images, height, width) to (images, features)."""
-        maps = self.stages((images[:, None] - self.mean) / self.std)
-        if str(getattr(self.stages, "output_fmt", "")).endswith("NHWC"):
-            maps = [own.permute(0, 3, 1, 2) for own in maps]
+        maps = self.maps(images)
         if self.spec.flatten:
             return torch.flatten(maps[-1].float(), 1)
         peaks = [own.float().amax(dim=3) for own in maps]

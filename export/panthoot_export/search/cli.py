@@ -1,0 +1,128 @@
+import logging
+import shlex
+import sys
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from typer import Argument, Exit, Option, Typer
+
+from panthoot_edge.cli.options import DateOrder, Workers
+from panthoot_edge.common.errors import needs_extra
+
+if TYPE_CHECKING:
+    from panthoot_trainer.search.project import Project
+
+app = Typer(help="Find a call in unlabelled recordings, from one example of it.", no_args_is_help=True)
+log = logging.getLogger(__name__)
+ProjectArgument = Annotated[Path, Argument(metavar="PROJECT", help="The project's folder.")]
+COLUMNS = ("file", "start_s", "end_s", "label", "score")
+
+
+@app.command()
+def start(
+    project: ProjectArgument,
+    archive: Annotated[
+        list[Path] | None, Argument(metavar="ARCHIVE...", help="The recordings to search, or folders of them.")
+    ] = None,
+    example: Annotated[
+        list[str] | None,
+        Option(metavar="AUDIO", help="A clip of the call, a folder of clips, or a time range: dawn.wav@1:23-1:27."),
+    ] = None,
+    label: Annotated[
+        list[str] | None, Option(metavar="NAME", help="What the examples hold: one name for all, or one for each.")
+    ] = None,
+    band: Annotated[
+        str | None, Option(metavar="LOW:HIGH", help="The call's frequencies, in hertz. [default: from the example]")
+    ] = None,
+    embedding: Annotated[
+        Path | None, Option(metavar="MODEL", help="An imported model, to compare sounds with in place of the default.")
+    ] = None,
+    backbone: Annotated[
+        str | None, Option(metavar="NAME|DIR", help="The default embedding's timm model. [default: resnet18.a1_in1k]")
+    ] = None,
+    workers: Workers = None,
+    date_order: DateOrder = None,
+) -> None:
+    """Make a project and index the recordings. Run it again to resume, or to add cards or examples."""
+    from panthoot_edge.common.settings import load_settings
+    from panthoot_edge.detect.model import load_model
+    from panthoot_trainer.search import starting
+    from panthoot_trainer.search.examples import examples_from
+    from panthoot_trainer.search.project import Project
+    from panthoot_trainer.settings import TrainSettings
+
+    settings = load_settings(TrainSettings, {"band": band, "date_order": date_order}, None)
+    with needs_extra("train"):
+        from panthoot_export.search.embedding import default_embedding
+
+        failures = starting.start(
+            project,
+            archive or [],
+            examples_from(example or [], label or []),
+            default_embedding=partial(default_embedding, backbone=backbone),
+            embedding=load_model(embedding) if embedding else None,
+            band=settings.band,
+            workers=workers,
+            date_order=settings.date_order,
+        )
+    with Project(project) as opened:
+        _say_what_next(opened)
+    if failures:
+        raise Exit(1)
+
+
+@app.command("next")
+def next_stretches(
+    project: ProjectArgument,
+    count: Annotated[int, Option(min=1, max=10_000, metavar="N", help="How many.")] = 10,
+    format: Literal["table", "csv", "jsonl"] = "table",
+) -> None:
+    """List the stretches that are most worth a verdict."""
+    from panthoot_edge.common.rows import write_rows
+    from panthoot_trainer.search.project import Project
+
+    with Project(project) as opened:
+        stretches = opened.next(count)
+    rows = [{name: getattr(own, name) for name in COLUMNS} | {"file": str(own.file)} for own in stretches]
+    # The empty column keeps the search's own guesses from being handed back as verdicts.
+    write_rows(rows, [*COLUMNS, *["verdict"] * (format == "csv")], format, sys.stdout)
+    sys.stdout.flush()
+    name = shlex.quote(str(project))
+    if not stretches:
+        log.info("every stretch at hand is judged; next: panthoot train %s --out run", name)
+    elif format == "csv":
+        log.info("next: write a label or background under `verdict`, then: panthoot search judge %s FILE.csv", name)
+    else:
+        log.info("next: panthoot review %s, to hear and judge them; or add --format csv for a table to fill in", name)
+
+
+@app.command()
+def judge(
+    project: ProjectArgument,
+    verdicts: Annotated[
+        Path, Argument(metavar="VERDICTS.csv", help="With file, start_s, end_s, and verdict or else label.")
+    ],
+) -> None:
+    """Take verdicts from a table. Each is a label, background, or ? for not sure."""
+    from panthoot_edge.common.errors import PanthootError
+    from panthoot_trainer.search.project import Project
+    from panthoot_trainer.search.verdict_table import read_answers
+
+    with Project(project) as opened:
+        (answers, empty), before = read_answers(verdicts), opened.standing().labels
+        if not answers:
+            raise PanthootError(f"{verdicts} holds no verdict; write a label or background in each row that you heard")
+        opened.store(answers)
+        log.info("took %d verdicts" + f", and passed over {empty} rows without one" * bool(empty), len(answers))
+        if new := [label for label in opened.standing().labels if label not in before]:
+            log.warning("new labels: %s. If one is a slip, mend it and run this again", ", ".join(new))
+        _say_what_next(opened)
+
+
+def _say_what_next(project: "Project") -> None:
+    standing, name = project.standing(), shlex.quote(str(project.folder.path))
+    verdicts = ", ".join(f"{count} {label}" for label, count in standing.verdicts.items() if count)
+    log.info("%d recordings, %.1f h; verdicts: %s", standing.recordings, standing.hours, verdicts or "none yet")
+    log.info("%s", standing.advice)
+    log.info("next: panthoot review %s (or `search next` and `search judge`), then panthoot train %s --out run", name, name)

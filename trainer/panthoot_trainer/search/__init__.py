@@ -1,0 +1,1 @@
+"""From an example and an unlabelled archive to verdicts, and from those to what a detector learns."""
