@@ -225,7 +225,7 @@ def test_a_crash_brings_the_old_model_back_only_during_the_trial(
 
 
 def test_a_provisioned_fleet_takes_commands_through_its_own_acl(start, cli, stopped_broker, new_model, tmp_path, scene):
-    (tmp_path / "stations.csv").write_text("name,model\nridge,apes\n")
+    (tmp_path / "stations.csv").write_text(f"name,model\nridge,{APES}\n")
     cli("provision", "stations.csv", "--broker", f"127.0.0.1:{stopped_broker.port}")
     start_provisioned(stopped_broker, tmp_path / "fleet")
     soundfile.write("forest.wav", list(FOREST) * 12, RATE)

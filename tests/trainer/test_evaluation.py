@@ -61,6 +61,7 @@ def test_alerts_are_judged_by_the_boxes(complete, false, unmarked, quiet_s):
     events = [Event("a", time_s - 1, time_s + 1, time_s, 1) for time_s in (13, 21.9, 37.1, 55, 72)]
     verdicts = judge(events, boxes, 100, complete=complete)
     assert verdicts.figures("a") == {
+        "right": 2,
         "calls": 2,
         "found": 1,
         "false": false,
@@ -74,7 +75,15 @@ def test_alerts_are_judged_by_the_boxes(complete, false, unmarked, quiet_s):
 def test_one_event_finds_all_the_notes_that_it_covers():
     notes = [Box(10 + 3 * number, 11 + 3 * number, "a") for number in range(11)]
     figures = judge([Event("a", 9.75, 38.25, 10.75, 1)], notes, 60, complete=True).figures()
-    assert figures == {"calls": 11, "found": 10, "false": 0, "false_alarm_s": 0, "unmarked": 0, "median_delay_s": 0.75}
+    assert figures == {
+        "calls": 11,
+        "found": 10,
+        "right": 1,
+        "false": 0,
+        "false_alarm_s": 0,
+        "unmarked": 0,
+        "median_delay_s": 0.75,
+    }
 
 
 def test_a_detector_that_is_stuck_on_is_in_false_alarm_all_day():
@@ -173,7 +182,7 @@ def test_the_report_stands_alone_plays_its_mistakes_and_keeps_names_as_text(trai
     assert [url for url in requests if not url.startswith("data:")] == [page.url]
     for text in ("false alerts a station-day, at most", "Confusion matrix", "Learning curves", "<img src=x>_20260130"):
         assert text in page.inner_text("body")
-    assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 3
+    assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 4
     page.click("h1")
     assert (
         page.evaluate("async () => { const a = document.querySelector('audio'); await a.play(); return a.duration }")

@@ -18,6 +18,8 @@ Span = tuple[float, float]
 
 GRACE_S = 2.0
 """An alert may come this long after the end of its call, and later by as much as its window is over 0.5 s."""
+USUAL_FALSE_ALERT_S = 60
+"""Each false alert that is allowed may last this long, on average."""
 STUCK_SHARE = 0.1
 """A detector that is in false alarm for more of the time than this finds calls by being on, and not by hearing them."""
 
@@ -42,6 +44,7 @@ class Verdicts:
     found: list[tuple[Box, float | None]] = field(default_factory=list)
     """Each with its delay."""
     missed: list[Box] = field(default_factory=list)
+    right: list[Event] = field(default_factory=list)
     false: list[Event] = field(default_factory=list)
     unmarked: list[Event] = field(default_factory=list)
     """Alerts in audio that nobody labelled."""
@@ -74,12 +77,14 @@ class Verdicts:
     def figures(self, label: str | None = None) -> dict[str, float | None]:
         found = [delay for box, delay in self.found if label in (None, box.label)]
         delays_s = [delay for delay in found if delay is not None]
-        missed, false, unmarked = (
-            sum(label in (None, item.label) for item in items) for items in (self.missed, self.false, self.unmarked)
+        missed, right, false, unmarked = (
+            sum(label in (None, item.label) for item in items)
+            for items in (self.missed, self.right, self.false, self.unmarked)
         )
         return {
             "calls": len(found) + missed,
             "found": len(found),
+            "right": right,
             "false": false,
             "false_alarm_s": round(sum(seconds for own, seconds in self.false_alarms_s if own == label), 2),
             "unmarked": unmarked,
@@ -114,8 +119,8 @@ def judge(
     for event in events:
         heard = {box.label for box in calls if _is_raised_by(event, box, grace_s)}
         if event.label in heard:
-            continue
-        if UNSURE not in heard and (heard or any(start_s <= event.alert_s <= end_s for start_s, end_s in quiet)):
+            verdicts.right.append(event)
+        elif UNSURE not in heard and (heard or any(start_s <= event.alert_s <= end_s for start_s, end_s in quiet)):
             verdicts.false.append(event)
             verdicts.false_in_quiet += not (heard or unknown)
         else:

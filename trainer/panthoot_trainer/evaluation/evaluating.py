@@ -10,47 +10,88 @@ from panthoot_edge.common.files import replacing
 from panthoot_edge.detect.card import state_false_alerts
 from panthoot_edge.detect.model import Model
 from panthoot_trainer.data.discover import load_dataset
+from panthoot_trainer.data.examples import Dataset
 from panthoot_trainer.data.split import held_out
 from panthoot_trainer.evaluation.figures import in_words
+from panthoot_trainer.evaluation.readiness import ALLOWED_PER_DAY
 from panthoot_trainer.evaluation.results import results_of
-from panthoot_trainer.evaluation.scoring import score_recordings
+from panthoot_trainer.evaluation.scoring import ScoredRecording, score_recordings
 from panthoot_trainer.settings import DataSettings
 
 FIGURES, REPORT = "figures.json", "report.html"
 NAMES = {"precision": "precision", "recall": "recall", "f1": "F1", "uar": "UAR", "ap": "AP", "roc_auc": "ROC AUC"}
 
 
-def evaluate(model: Model, sources: Sequence[Path], settings: DataSettings, out: Path | None) -> dict[str, Any]:
-    """With `hold_out`, only what training held out is scored. With `out`, the figures and the report go there."""
+def evaluate(
+    model: Model,
+    sources: Sequence[Path],
+    settings: DataSettings,
+    out: Path | None,
+    allowed_per_day: float = ALLOWED_PER_DAY,
+) -> dict[str, Any]:
+    """With `out`, the figures and the report go there."""
+    dataset = data_to_test_on(sources, settings)
+    scored = scored_by(model, dataset, settings)
+    results = results_of(model, dataset, scored, allowed_per_day)
+    if out:
+        from panthoot_trainer.evaluation.report import report_html
+
+        write_report(out, json.dumps(results, indent=1, allow_nan=False), report_html(model, results, scored))
+    return results
+
+
+def data_to_test_on(sources: Sequence[Path], settings: DataSettings) -> Dataset:
+    """With `hold_out`, only what training held out."""
     dataset = load_dataset(sources, settings)
     if settings.hold_out:
         held = held_out([*dataset.annotated, *(example.recording for example in dataset.examples)], settings.hold_out)
         dataset.examples = [example for example in dataset.examples if example.recording in held]
         dataset.annotated = {recording: boxes for recording, boxes in dataset.annotated.items() if recording in held}
-    scored = list(score_recordings(model, dataset, complete=settings.unmarked == "background"))
-    if not scored:
-        raise PanthootError(f"no recording can be scored: {dataset.unreadable[-1]}")
-    results = results_of(model, dataset, scored)
-    if out:
-        from panthoot_trainer.evaluation.report import report_html
+    return dataset
 
-        for name, text in (
-            (FIGURES, json.dumps(results, indent=1, allow_nan=False)),
-            (REPORT, report_html(model, results, scored)),
-        ):
-            with replacing(out / name) as scratch:
-                scratch.write_text(text, "utf-8", errors="replace")
-    return results
+
+def scored_by(model: Model, dataset: Dataset, settings: DataSettings) -> list[ScoredRecording]:
+    if not (scored := list(score_recordings(model, dataset, complete=settings.unmarked == "background"))):
+        raise PanthootError(f"no recording can be scored: {dataset.unreadable[-1]}")
+    return scored
+
+
+def write_report(out: Path, figures: str, page: str) -> None:
+    for name, text in ((FIGURES, figures), (REPORT, page)):
+        with replacing(out / name) as scratch:
+            scratch.write_text(text, "utf-8", errors="replace")
 
 
 def summary(results: dict[str, Any]) -> Iterator[str]:
-    yield f"{results['recordings']} recordings, {results['hours']:.2f} h; in brackets, 95 % intervals over groups"
-    for level in ("files", "taxa", "windows"):
-        if figures := results.get(level):
-            yield f"{figures['count']} {'files by their wider groups' if level == 'taxa' else level}:"
-            yield from (f"  {name:<10} {in_words(figures[key])}" for key, name in NAMES.items())
-    for label, events in (results["events"] or {"labels": {}})["labels"].items():
-        delay = "" if events["median_delay_s"] is None else f", median delay {events['median_delay_s']:g} s"
-        false = f"{events['false']} false alerts, {events['false_alarm_s']:,.0f} s in false alarm"
-        yield f"{label}: {events['found']} of {events['calls']} calls found, {false}{delay}"
-    yield results["events"]["false_alerts_in_words"] if results["events"] else state_false_alerts(None)
+    """What a station would do comes first. How scores sort files says nothing of that, so a detector's is left out."""
+    yield f"{results['recordings']} recordings, {results['hours']:.2f} h; in brackets, 95 % intervals"
+    if not (events := results["events"]):
+        for level in ("files", "taxa"):
+            if figures := results.get(level):
+                yield f"{figures['count']} {'files by their wider groups' if level == 'taxa' else level}:"
+                yield from (f"  {name:<10} {in_words(figures[key])}" for key, name in NAMES.items())
+        yield state_false_alerts(None)
+        return
+    met = {label: own for label, own in events["labels"].items() if own["calls"] or own["false"]}
+    for label, own in met.items():
+        delay = "" if own["median_delay_s"] is None else f", median delay {own['median_delay_s']:g} s"
+        false = f"{own['false']} false alerts, {own['false_alarm_s']:,.0f} s in false alarm"
+        yield f"{label}: {own['found']} of {own['calls']} calls found, {false}{delay}"
+        yield f"  share found {in_words(own['share_found'])}; precision {in_words(own['precision'])}"
+    yield events["false_alerts_in_words"]
+    for label, own in met.items():
+        if points := _turning_points(own.get("curve")):
+            yield f"{label} at other thresholds: {'; '.join(points)}"
+    if files := results["files"]:
+        yield f"with thresholds ignored, its scores sort {files['count']} examples with UAR {in_words(files['uar'])}"
+    yield results["readiness"]["headline"]
+    yield from (f"  {reason}" for reason in results["readiness"]["reasons"])
+
+
+def _turning_points(curve: dict[str, list[float]] | None) -> list[str]:
+    """The most calls that can be found with no false alert, with one, and so on up."""
+    points = list(zip(*(curve[name] for name in ("found", "false", "threshold")), strict=True)) if curve else []
+    best = (
+        max((p for p in points if p[1] <= allowed), key=lambda p: p[0], default=None) for allowed in (0, 1, 3, 10, 30)
+    )
+    return [f"{p[2]:g} finds {p[0]} with {p[1]} false" for p in dict.fromkeys(best) if p and p[0]]

@@ -1,11 +1,13 @@
 """Classification figures, with intervals from resampling whole groups: a day's clips are not independent."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import coo_array
+from scipy.special import betaincinv
 
 from panthoot_edge.common.arrays import Floats
 from panthoot_edge.common.labels import is_background
@@ -38,6 +40,17 @@ def interval(draws: Draws) -> dict[str, float | None]:
     return {"value": None if np.isnan(draws[0]) else round(float(draws[0]), 4), "low": low, "high": high}
 
 
+def share(hits: Draws, tries: Draws) -> dict[str, float | None]:
+    """Resampling alone makes 14 of 14 certain, so the interval is never narrower than Clopper and Pearson's."""
+    figure, hit, tried = interval(hits / np.where(tries, tries, np.nan)), hits[0], tries[0]
+    if tried:
+        low = betaincinv(hit, tried - hit + 1, 0.025) if hit else 0
+        high = betaincinv(hit + 1, tried - hit, 0.975) if hit < tried else 1
+        figure["low"] = round(float(min(low, 1 if figure["low"] is None else figure["low"])), 4)
+        figure["high"] = round(float(max(high, figure["high"] or 0)), 4)
+    return figure
+
+
 def classification(
     labels: Sequence[str], truth: Indices, guesses: Indices, scores: Floats, groups: Indices, *, curves: bool = False
 ) -> dict[str, Any]:
@@ -55,16 +68,30 @@ def classification(
     figures |= {name: np.transpose([own[place] for own in ranked]) for place, name in enumerate(("ap", "roc_auc"))}
 
     targets = [index for index, label in enumerate(labels) if not is_background(label)]
+    by_label = [{name: interval(draws[:, index]) for name, draws in figures.items()} for index in range(size)]
+    for index in np.flatnonzero(actual[0]).tolist():
+        by_label[index]["recall"] = share(right[:, index], actual[:, index])
+        if guessed[0, index]:
+            by_label[index]["precision"] = share(right[:, index], guessed[:, index])
+
+    def mean_of(name: str, chosen: list[int]) -> dict[str, float | None]:
+        """A label without a mistake adds no spread to the draws, though it is as unsure as its count makes it."""
+        figure = interval(_mean(figures[name][:, chosen]))
+        own = [by_label[index][name] for index in chosen if actual[0, index]]
+        margins = [1 - (one["low"] or 0) for one in own if one["value"] == 1 and name in ("recall", "precision")]
+        if margins and figure["value"] is not None:
+            low = figure["value"] - math.hypot(*margins) / len(own)
+            figure |= {"low": round(min(low, figure["low"] or 1), 4), "high": figure["high"] or 1}
+        return figure
+
     return {
         "count": len(truth),
         "groups": resampler.count,
-        "uar": interval(_mean(figures["recall"])),
-        "accuracy": interval(right.sum(axis=1) / actual.sum(axis=1)),
-        **{name: interval(_mean(draws[:, targets])) for name, draws in figures.items()},
+        "uar": mean_of("recall", list(range(size))),
+        "accuracy": share(right.sum(axis=1), actual.sum(axis=1)),
+        **{name: mean_of(name, targets) for name in figures},
         "labels": {
-            label: {"count": int(actual[0, index])}
-            | {name: interval(draws[:, index]) for name, draws in figures.items()}
-            | ({"curve": ranked[index][2]} if curves else {})
+            label: {"count": int(actual[0, index])} | by_label[index] | ({"curve": ranked[index][2]} if curves else {})
             for index, label in enumerate(labels)
         },
         "confusion": np.bincount(truth * size + guesses, minlength=size * size).reshape(size, size).tolist(),
@@ -104,4 +131,5 @@ def _ranking(resampler: Resampler, scores: Floats, positive: NDArray[np.bool_]) 
 def in_words(figure: dict[str, float | None]) -> str:
     if figure["value"] is None:
         return "-"
-    return f"{figure['value']:.3f}" + ("" if figure["low"] is None else f" [{figure['low']:.2f}-{figure['high']:.2f}]")
+    has_interval = figure["low"] is not None and figure["low"] != figure["high"]  # none can be had without a mistake
+    return f"{figure['value']:.3f}" + ("" if not has_interval else f" [{figure['low']:.2f}-{figure['high']:.2f}]")

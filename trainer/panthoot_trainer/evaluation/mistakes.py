@@ -6,6 +6,7 @@ from itertools import zip_longest
 
 from panthoot_edge.audio.excerpt import flac_of
 from panthoot_edge.audio.file import AudioFile
+from panthoot_edge.common.labels import is_background
 from panthoot_edge.detect.model import Model
 from panthoot_edge.features.picture import spectrogram_png
 from panthoot_trainer.data.examples import Recording
@@ -59,14 +60,19 @@ def _files(model: Model, scored: Sequence[ScoredRecording]) -> Iterator[Mistake]
     for item in (example for recording in scored for example in recording.examples if example.guess != example.truth):
         box, score = item.example.box, float(item.means[item.guess])
         what = f"{box.label}, taken for {model.labels[item.guess]} ({score:.2f})"
-        yield Mistake(item.example.recording, box.start_s, box.end_s, what, score - float(item.means[item.truth]))
+        # Of a long file, play the part that is most like a call.
+        peak = item.windows[:, item.truth if is_background(model.labels[item.guess]) else item.guess].argmax()
+        peak_s = box.start_s + (peak + 0.5) / len(item.windows) * item.example.duration_s
+        start_s = max(box.start_s, min(float(peak_s) - LONGEST_S / 2, box.end_s - LONGEST_S + 1))
+        yield Mistake(item.example.recording, start_s, box.end_s, what, score - float(item.means[item.truth]))
 
 
 def _false(scored: Sequence[ScoredRecording]) -> Iterator[Mistake]:
     for item in scored:
         for event in item.verdicts.false:
             what = f"false {event.label} alert ({event.score:.2f})"
-            yield Mistake(item.recording, event.start_s, event.end_s or event.alert_s, what, event.score)
+            start_s = max(event.start_s, event.alert_s - LONGEST_S / 2)
+            yield Mistake(item.recording, start_s, event.end_s or event.alert_s, what, event.score)
 
 
 def _missed(scored: Sequence[ScoredRecording]) -> Iterator[Mistake]:

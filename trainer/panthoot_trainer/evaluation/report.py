@@ -3,17 +3,18 @@
 import base64
 import io
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 from matplotlib.ticker import MaxNLocator
 
 from panthoot_edge.common.errors import PanthootError
 from panthoot_edge.common.labels import is_background
 from panthoot_edge.detect.model import Model
 from panthoot_trainer.evaluation.figures import in_words
-from panthoot_trainer.evaluation.mistakes import picture_and_sound, worst_mistakes
+from panthoot_trainer.evaluation.mistakes import Mistake, picture_and_sound, worst_mistakes
 from panthoot_trainer.evaluation.scoring import ScoredRecording
 from panthoot_trainer.plots import figure
 
@@ -22,30 +23,58 @@ MOST_LABELS = 30
 
 
 def report_html(model: Model, results: dict[str, Any], scored: Sequence[ScoredRecording]) -> str:
-    mistakes = []
-    for mistake in worst_mistakes(model, scored):
-        try:
-            picture, sound, start_s, end_s = picture_and_sound(mistake, model)
-        except PanthootError:
-            continue
-        media = {"picture": _data_uri(picture, "image/png"), "sound": _data_uri(sound, "audio/flac")}
-        mistakes.append(
-            {"what": mistake.what, "file": mistake.recording.path.name, "start_s": start_s, "end_s": end_s} | media
-        )
-
-    files, training = results["files"], results["model"]["training"]
+    files, events, training = results["files"], results["events"], results["model"]["training"]
     history, grid = training.get("history"), training.get("grid")
-    environment = Environment(loader=PackageLoader(__package__, "."), autoescape=True, undefined=StrictUndefined)
-    environment.filters["figure"] = in_words
-    return environment.get_template("report.html").render(
+    has_trade = events and any(own.get("curve") for own in events["labels"].values())
+    return _template("report.html").render(
         **{"windows": None, "taxa": None} | results,
-        mistakes=mistakes,
+        mistakes=_playable(worst_mistakes(model, scored), model),
+        trade=has_trade and _svg(lambda axes: _draw_trade(axes, model, events)),
         confusions=files and _largest_confusions(model.labels, files["confusion"]),
         curves=files and _svg(lambda axes: _draw_curves(axes, files["labels"])),
         learning=history and _svg(lambda axes: _draw_learning(axes, history), (1, 2)),
         grid=grid,
         most_labels=MOST_LABELS,
     )
+
+
+def comparison_html(models: Sequence[Model], results: dict[str, Any], alone: Sequence[Sequence[Mistake]]) -> str:
+    """`alone` are the calls that only the old model finds, and those that only the new one does."""
+    return _template("comparison.html").render(**results, played=list(map(_playable, alone, models)))
+
+
+def _template(name: str) -> Template:
+    environment = Environment(loader=PackageLoader(__package__, "."), autoescape=True, undefined=StrictUndefined)
+    environment.filters["figure"] = in_words
+    return environment.get_template(name)
+
+
+def _playable(mistakes: Sequence[Mistake], model: Model) -> list[dict[str, Any]]:
+    found = []
+    for mistake in mistakes:
+        with suppress(PanthootError):
+            picture, sound, start_s, end_s = picture_and_sound(mistake, model)
+            media = {"picture": _data_uri(picture, "image/png"), "sound": _data_uri(sound, "audio/flac")}
+            where = {"file": mistake.recording.path.name, "start_s": start_s, "end_s": end_s}
+            found.append({"what": mistake.what} | where | media)
+    return found
+
+
+def _draw_trade(axes: Any, model: Model, events: dict[str, Any]) -> None:
+    key = "false_per_day" if events["false_alerts"] else "false"
+    drawn = {label: own for label, own in events["labels"].items() if own.get("curve")}
+    lines = []
+    for label, own in list(drawn.items())[:10]:
+        false, found = own["curve"][key], np.divide(own["curve"]["found"], own["calls"])
+        lines += axes.plot(false, found)
+        now = own["curve"]["threshold"].index(model.card.rules[label].threshold)
+        axes.plot(false[now], found[now], "o", color=lines[-1].get_color(), clip_on=False)
+    least = min((count for own in drawn.values() for count in own["curve"][key] if count), default=1)
+    axes.set_xscale("symlog", linthresh=10 ** np.floor(np.log10(least)), linscale=0.3)
+    axes.xaxis.set_major_formatter("{x:,.0f}")
+    name = "false alerts a day" if events["false_alerts"] else "false alerts"
+    axes.set(xlabel=name, ylabel="share of calls found", xlim=(0, None), ylim=(0, 1.02))
+    axes.legend(lines, list(drawn)[:10], loc="lower right")
 
 
 def _data_uri(content: bytes, kind: str) -> str:

@@ -12,18 +12,24 @@ from panthoot_edge.detect.model import Model
 from panthoot_trainer.data.examples import Dataset
 from panthoot_trainer.data.seen import marks
 from panthoot_trainer.evaluation.alerts import STUCK_SHARE, Verdicts, false_alert_rate
-from panthoot_trainer.evaluation.figures import Resampler, classification, interval
+from panthoot_trainer.evaluation.figures import Resampler, classification, interval, share
+from panthoot_trainer.evaluation.readiness import readiness
+from panthoot_trainer.evaluation.recorders import recorders_of
 from panthoot_trainer.evaluation.scoring import ScoredRecording
+from panthoot_trainer.evaluation.sweep import sweep
 
 FORMAT = 1
 MOST_RECORDERS = 200
 
 
-def results_of(model: Model, dataset: Dataset, scored: Sequence[ScoredRecording]) -> dict[str, Any]:
+def results_of(
+    model: Model, dataset: Dataset, scored: Sequence[ScoredRecording], allowed_per_day: float
+) -> dict[str, Any]:
     by_recorder = defaultdict[str, list[ScoredRecording]](list)
+    recorders = recorders_of(dataset, [item.recording for item in scored])
     for item in scored:
-        by_recorder[item.recording.recorder or "unknown"].append(item)
-    leaks = _also_trained_on(model, scored)
+        by_recorder[recorders[item.recording]].append(item)
+    leaks = also_trained_on(model, scored)
     warnings = list(dataset.warnings)
     if leaks["recordings"]:
         warnings.append(
@@ -41,18 +47,20 @@ def results_of(model: Model, dataset: Dataset, scored: Sequence[ScoredRecording]
             f"{unmarked} alerts lie in unmarked or unsure audio and count as neither right nor wrong; "
             "if every call is boxed, say so with --unmarked background"
         )
-    if overall["events"] and (share := overall["events"]["share_in_false_alarm"] or 0) > STUCK_SHARE:
+    if overall["events"] and (stuck := overall["events"]["share_in_false_alarm"] or 0) > STUCK_SHARE:
         warnings.append(
-            f"the model is in false alarm for {share:.0%} of the audio without targets, so it finds calls by chance; "
+            f"the model is in false alarm for {stuck:.0%} of the audio without targets, so it finds calls by chance; "
             "train with that audio as background, or raise its thresholds"
         )
-    card = model.card
+    card, groups = model.card, len({item.recording.group for item in scored})
     return {
         "format": FORMAT,
         "model": {"name": model.name, "id": model.id} | card.model_dump(mode="json", exclude={"seen", "format"}),
         "recordings": len(scored),
         "hours": round(sum(item.recording.duration_s for item in scored) / 3600, 3),
         **overall,
+        "readiness": overall["events"]
+        and readiness(overall["events"], groups, has_leaks=any(leaks.values()), allowed_per_day=allowed_per_day),
         "recorders": {
             name: _figures(model, items, detailed=False) for name, items in sorted(by_recorder.items())[:MOST_RECORDERS]
         },
@@ -63,7 +71,10 @@ def results_of(model: Model, dataset: Dataset, scored: Sequence[ScoredRecording]
 
 
 def _figures(model: Model, scored: Sequence[ScoredRecording], *, detailed: bool) -> dict[str, Any]:
-    figures: dict[str, Any] = {"files": None, "events": _events(model, scored) if model.card.can_detect else None}
+    figures: dict[str, Any] = {
+        "files": None,
+        "events": _events(model, scored, curves=detailed) if model.card.can_detect else None,
+    }
     if examples := [example for item in scored for example in item.examples]:
         groups = np.unique([example.example.recording.group for example in examples], return_inverse=True)[1]
         truth, guesses = np.array([(example.truth, example.guess) for example in examples]).T
@@ -84,23 +95,54 @@ def _figures(model: Model, scored: Sequence[ScoredRecording], *, detailed: bool)
     return figures
 
 
-def _events(model: Model, scored: Sequence[ScoredRecording]) -> dict[str, Any]:
+def _events(model: Model, scored: Sequence[ScoredRecording], *, curves: bool) -> dict[str, Any]:
     verdicts = Verdicts.joined(item.verdicts for item in scored)
     resampler = Resampler(np.unique([item.recording.group for item in scored], return_inverse=True)[1])
-    counts = np.array([(len(item.verdicts.found), len(item.verdicts.missed)) for item in scored]).T
-    found, missed = (resampler.tally(np.zeros(len(scored), np.int64), 1, count)[:, 0] for count in counts)
-    rate = false_alert_rate(verdicts.false_in_quiet, verdicts.quiet_s)
-    figures = verdicts.figures()
+    rate, met = false_alert_rate(verdicts.false_in_quiet, verdicts.quiet_s), _labels_in(verdicts)
+
+    def figures_of(label: str | None) -> dict[str, Any]:
+        if label is not None and label not in met:
+            return Verdicts().figures() | dict.fromkeys(("share_found", "precision"), interval(np.full(1, np.nan)))
+        own = [item.verdicts.figures(label) for item in scored]
+        calls, found, right, false = (
+            resampler.tally(np.zeros(len(scored), np.int64), 1, np.array([one[name] for one in own]))[:, 0]
+            for name in ("calls", "found", "right", "false")
+        )
+        figures = verdicts.figures(label) | {
+            "share_found": share(found, calls),
+            "precision": share(right, right + false),
+        }
+        return figures | (
+            {"curve": _curve(model, scored, label, verdicts.quiet_s)} if curves and label and calls[0] else {}
+        )
+
+    figures = figures_of(None)
     return figures | {
-        "share_in_false_alarm": round((figures["false_alarm_s"] or 0) / verdicts.quiet_s, 6) if rate else None,
-        "share_found": interval(found / np.where(found + missed, found + missed, np.nan)),
+        "share_in_false_alarm": round(figures["false_alarm_s"] / verdicts.quiet_s, 6) if rate else None,
         "false_alerts": rate and rate.model_dump() | {"per_day": round(rate.per_day, 2)},
         "false_alerts_in_words": state_false_alerts(rate, figures["false_alarm_s"]),
-        "labels": {label: verdicts.figures(label) for label in model.card.targets},
+        "labels": {label: figures_of(label) for label in model.card.targets},
     }
 
 
-def _also_trained_on(model: Model, scored: Sequence[ScoredRecording]) -> dict[str, list[str]]:
+def _labels_in(verdicts: Verdicts) -> set[str]:
+    calls = [*(box for box, _ in verdicts.found), *verdicts.missed]
+    return {box.label for box in calls} | {event.label for event in (*verdicts.false, *verdicts.unmarked)}
+
+
+def _curve(model: Model, scored: Sequence[ScoredRecording], label: str, quiet_s: float) -> dict[str, list[float]]:
+    outcomes = list(sweep(model, scored, label))
+    return {
+        "threshold": [outcome.threshold for outcome in outcomes],
+        "found": [len(outcome.found) for outcome in outcomes],
+        "false": [outcome.false for outcome in outcomes],
+        "false_per_day": [round(outcome.false_in_quiet * 86400 / quiet_s, 2) for outcome in outcomes]
+        if quiet_s
+        else [],
+    }
+
+
+def also_trained_on(model: Model, scored: Sequence[ScoredRecording]) -> dict[str, list[str]]:
     seen = {(kind, mark) for kind, hashes in model.card.seen.items() for mark in hashes}
     recordings, groups = [], set()
     for item in scored:

@@ -2,8 +2,9 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -14,8 +15,9 @@ from panthoot_edge.common.arrays import Floats
 from panthoot_edge.common.errors import PanthootError
 from panthoot_edge.common.labels import UNSURE, is_background
 from panthoot_edge.common.progress import progress
+from panthoot_edge.detect.card import Rule
 from panthoot_edge.detect.clips import ClipRule
-from panthoot_edge.detect.events import events_in
+from panthoot_edge.detect.events import Event, events_in
 from panthoot_edge.detect.model import Model
 from panthoot_edge.detect.sonotypes.classifier import Classifier
 from panthoot_edge.features.frontend import Timing
@@ -38,6 +40,10 @@ class ScoredRecording:
     recording: Recording
     examples: list[ScoredExample]
     verdicts: Verdicts
+    scores: dict[str, Floats] = field(default_factory=dict)
+    """Of every window, for each label that the data has calls of."""
+    judge: Callable[[Sequence[Event]], Verdicts] = lambda _: Verdicts()
+    """What other alerts would come to in this recording."""
 
 
 def in_the_models_terms(model: Model, dataset: Dataset) -> dict[str, str]:
@@ -82,27 +88,33 @@ def score_recordings(model: Model, dataset: Dataset, *, complete: bool) -> Itera
             means = rule.mean(chunks if example.is_clip else windows[::chunk_steps])
             scored.append(ScoredExample(example, model.labels.index(label), rule.choose(means), means, windows))
 
+        columns = dict(zip(model.labels, scores.T, strict=True))
         events = [
-            replace(event, alert_s=min(event.alert_s, recording.duration_s))
-            for label, column in zip(model.labels, scores.T, strict=True)
-            if label in rules and column.max() >= rules[label].threshold - 1e-6
-            for event in events_in(column.tolist(), label, rules[label], timing)
+            e for label in rules for e in alerts_in(columns[label], label, rules[label], timing, recording.duration_s)
         ]
         boxes = dataset.annotated.get(recording, [example.box for example in examples])
         boxes = [replace(box, label=names[box.label]) for box in boxes]
         also = [names.get(other, other) for own in examples if is_background(own.label) for other in own.also]
         has_table = recording in dataset.annotated
         unknown = () if has_table else unknown_in(also, model.card.targets)
-        verdicts = judge(
-            events,
-            boxes,
-            recording.duration_s,
+        judge_here = partial(
+            judge,
+            boxes=boxes,
+            duration_s=recording.duration_s,
             complete=complete and has_table,
             timing=timing,
             deaf=deaf,
             unknown=unknown,
         )
-        yield ScoredRecording(recording, scored, verdicts)
+        kept = {label: columns[label].copy() for label in rules.keys() & names.values()}
+        yield ScoredRecording(recording, scored, judge_here(events), kept, judge_here)
+
+
+def alerts_in(scores: Floats, label: str, rule: Rule, timing: Timing, duration_s: float) -> list[Event]:
+    if scores.max() < rule.threshold - 1e-6:
+        return []
+    events = events_in(scores.tolist(), label, rule, timing)
+    return [replace(event, alert_s=min(event.alert_s, duration_s)) for event in events]
 
 
 def _classified(
