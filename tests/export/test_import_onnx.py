@@ -145,6 +145,12 @@ def test_the_manuals_description_with_lists_as_they_are_published(described, tmp
     assert (rule.threshold, rule.average_s) == (0.2, 3)
 
 
+def test_a_table_whose_names_cannot_be_found_is_refused(described, tmp_path):
+    dense([64000], count=2)
+    (tmp_path / "class_labels_indices.csv").write_text("id,code\n0,grearg1\n1,helhor1\n")
+    assert "called 'label'" in described(PANNS, status=1)
+
+
 def test_a_model_without_labels_gives_embeddings(described, tmp_path):
     dense([8000], outputs=("scores", "embedding"))
     model = described("sample_rate: 8000\nstep_s: 1")

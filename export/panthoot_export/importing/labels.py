@@ -9,7 +9,7 @@ from pathlib import Path
 
 from panthoot_edge.common.errors import PanthootError, listed
 from panthoot_edge.common.labels import LONGEST, is_background, is_unsure
-from panthoot_edge.tables.table import find_table, table_text, tidy
+from panthoot_edge.tables.table import DELIMITERS, find_table, table_text, tidy
 from panthoot_export.importing.settings import ImportSettings
 
 _NAME_COLUMNS = ("displayname", "label", "labels", "class", "classes", "name", "species", "scientificname")
@@ -39,7 +39,10 @@ def read_labels(path: Path, count: int | None = None) -> list[str]:
     lines = _lines(text := table_text(path))
     table = len(lines) != count and find_table(path, text, lambda keys: not keys.isdisjoint(_NAME_COLUMNS))
     if not table:
-        return lines[path.suffix.lower() == ".csv" and len(lines) - 1 == count :]
+        is_csv = path.suffix.lower() in (".csv", ".tsv")
+        if is_csv and lines and any(all(mark in line for line in lines) for mark in DELIMITERS):
+            raise PanthootError(f"{path} has several columns; give it a header in which one is called 'label'")
+        return lines[is_csv and len(lines) - 1 == count :]
     rows, column = table.rows, table.first_of(*_NAME_COLUMNS) or ""
     if number := table.first_of(*_NUMBER_COLUMNS):  # a spreadsheet may have sorted them by name
         numbers = table.numbers(number)
