@@ -21,7 +21,7 @@ from panthoot_trainer.data.loading import whole_files
 from panthoot_trainer.data.seen import joined, seen_in
 from panthoot_trainer.evaluation.alerts import STUCK_SHARE, alarm_s, covered_s, false_alert_rate
 from panthoot_trainer.evaluation.scoring import scores_of, unknown_in
-from panthoot_trainer.run import RunFolder, RunRecord, ValidationClip
+from panthoot_trainer.run import Heard, RunFolder, RunRecord, ValidationClip
 
 log = logging.getLogger(__name__)
 
@@ -31,11 +31,15 @@ def calibrated_card(
 ) -> tuple[ModelCard, list[str]]:
     card, left_out = model.card, list[str]()
     settings.check_labels(card.targets, "the run")
-    clips = [(clip, *_heard(model, run, clip)) for clip in progress(record.validation, "validating")]
+    clips = (
+        run.read_resampled()
+        if record.is_resampled
+        else [_heard(model, run, clip) for clip in progress(record.validation, "validating")]
+    )
     site = _site_scores(model, settings.site_audio, left_out) if settings.site_audio else {}
     without_targets = list(site.values()) or [
-        (scores, listened_s)
-        for clip, scores, listened_s in clips
+        (clip.scores, clip.listened_s)
+        for clip in clips
         if is_background(clip.label) and not unknown_in(clip.also, card.targets)
     ]
     quiet, quiet_s = [scores for scores, _ in without_targets], sum(seconds for _, seconds in without_targets)
@@ -43,8 +47,8 @@ def calibrated_card(
     rules, found, false = {}, dict[str, JsonValue](), [list[Event]() for _ in quiet]
     for label in progress(card.targets, "choosing thresholds"):
         column = card.labels.index(label)
-        calls = [scores[:, column].tolist() for clip, scores, _ in clips if clip.label == label]
-        others = [scores for clip, scores, _ in clips if not {label, UNSURE} & {clip.label, *clip.also}]
+        calls = [clip.scores[:, column].tolist() for clip in clips if clip.label == label]
+        others = [clip.scores for clip in clips if not {label, UNSURE} & {clip.label, *clip.also}]
         rule = choose_rule(
             Evidence(calls, [s for scores in others for s in scores[:, column].tolist()]), record.call_s[label]
         )
@@ -65,6 +69,7 @@ def calibrated_card(
             "the model is in false alarm for %.0f %% of the audio without targets; `panthoot scan` shows what it hears",
             100 * false_alarm_s / quiet_s,
         )
+    validated_on = "the archive's background, by resampling" if record.is_resampled else "validation background"
     update = {
         "rules": rules,
         "seen": joined(card.seen, seen_in(site)) if settings.false_alerts_per_day else card.seen,
@@ -73,19 +78,20 @@ def calibrated_card(
         "validation": {
             "events": found,
             "false_alarm_s": round(false_alarm_s, 2),
-            "false_alerts_on": "site audio" if settings.site_audio else "validation background",
+            "false_alerts_on": "site audio" if settings.site_audio else validated_on,
         },
     }
     return card.model_copy(update=update), left_out
 
 
-def _heard(model: Model, run: RunFolder, clip: ValidationClip) -> tuple[Floats, float]:
-    """The scores of the windows that lie within background, or that touch a call; and the seconds listened."""
+def _heard(model: Model, run: RunFolder, clip: ValidationClip) -> Heard:
+    """The scores of the windows that lie within background, or that touch a call."""
     scores, deaf = scores_of(model, run.validation / clip.file)
     reach_s, end_s = 0 if is_background(clip.label) else STEP_S, clip.lead_s + clip.duration_s
     first = min(max(0, math.ceil((clip.lead_s - reach_s) / STEP_S)), len(scores) - 1)
     last = math.floor((end_s + reach_s - WINDOW_S) / STEP_S)
-    return scores[first : max(first, last) + 1], covered_s([(clip.lead_s, end_s)], but=deaf)
+    listened_s = covered_s([(clip.lead_s, end_s)], but=deaf)
+    return Heard(clip.label, clip.also, scores[first : max(first, last) + 1], listened_s)
 
 
 def _site_scores(model: Model, folder: Path, left_out: list[str]) -> dict[Recording, tuple[Floats, float]]:

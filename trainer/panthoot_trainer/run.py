@@ -1,10 +1,16 @@
 """A run folder: everything that `export` needs, so that it can be carried to another machine."""
 
+import operator
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, NamedTuple
+from zipfile import BadZipFile
 
+import numpy as np
 from pydantic import Field, JsonValue
 
+from panthoot_edge.common.arrays import Floats
 from panthoot_edge.common.errors import PanthootError
 from panthoot_edge.common.files import replacing
 from panthoot_edge.common.settings import Record
@@ -28,6 +34,15 @@ class ValidationClip(Record):
     duration_s: float
 
 
+class Heard(NamedTuple):
+    """A validation example's scores, shaped (windows, labels)."""
+
+    label: str
+    also: tuple[str, ...]
+    scores: Floats
+    listened_s: float
+
+
 class RunRecord(Record):
     format: int = FORMAT
     plan: str
@@ -44,6 +59,8 @@ class RunRecord(Record):
     training: dict[str, JsonValue]
     seen: dict[str, tuple[str, ...]]
     validation: tuple[ValidationClip, ...] = ()
+    is_resampled: bool = Field(default=False, exclude_if=operator.not_)
+    """Whether the validation clips were learnt too, so that only `RunFolder.read_resampled` can judge the model."""
 
 
 @dataclass(frozen=True)
@@ -67,6 +84,10 @@ class RunFolder:
         return self.path / "validation"
 
     @property
+    def resampled(self) -> Path:
+        return self.path / "resampled.npz"
+
+    @property
     def cache(self) -> Path:
         return self.path / "feature-cache"
 
@@ -83,6 +104,21 @@ class RunFolder:
     @property
     def ranking(self) -> Path:
         return self.path / "ranking.csv"
+
+    def write_resampled(self, heard: Sequence[Heard]) -> None:
+        """Each example's scores by a network that had not learnt it."""
+        parts: dict[str, Any] = {f"scores_{number}": own.scores for number, own in enumerate(heard)}
+        labels, seconds = np.array([own.label for own in heard], str), np.array([own.listened_s for own in heard])
+        with replacing(self.resampled) as scratch:
+            np.savez(scratch, labels=labels, listened_s=seconds, **parts)
+
+    def read_resampled(self) -> list[Heard]:
+        try:
+            with np.load(self.resampled, allow_pickle=False) as saved:
+                rows = enumerate(zip(saved["labels"].tolist(), saved["listened_s"].tolist(), strict=True))
+                return [Heard(label, (), saved[f"scores_{number}"], seconds) for number, (label, seconds) in rows]
+        except (OSError, ValueError, KeyError, EOFError, BadZipFile):
+            raise PanthootError(f"{self.resampled} is missing or damaged; train again into a new folder") from None
 
     def write(self, record: RunRecord) -> None:
         with replacing(self.record_file) as scratch:

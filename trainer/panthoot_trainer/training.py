@@ -8,11 +8,10 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
-import numpy as np
-import soundfile
 from pydantic import JsonValue
 
 from panthoot_edge import __version__
+from panthoot_edge.archive.search_loop import Report, is_project
 from panthoot_edge.common.errors import PanthootError
 from panthoot_edge.common.labels import LONGEST, is_background
 from panthoot_edge.detect.model import load_model
@@ -22,8 +21,10 @@ from panthoot_trainer.data.examples import Dataset, Example, counts_of, labels_o
 from panthoot_trainer.data.loading import Parts, require_every_label, store_all, whole_files
 from panthoot_trainer.data.seen import joined, seen_in
 from panthoot_trainer.data.split import held_out, split_validation
-from panthoot_trainer.data.store import Store, Stored
-from panthoot_trainer.run import RunFolder, RunRecord, ValidationClip
+from panthoot_trainer.data.store import Store
+from panthoot_trainer.fitting.validation import save_validation
+from panthoot_trainer.run import RunFolder, RunRecord
+from panthoot_trainer.search.lessons import Lessons, lessons_of
 from panthoot_trainer.settings import TrainSettings
 
 log = logging.getLogger(__name__)
@@ -41,19 +42,24 @@ _NOT_IN_THE_MODEL = {
 }
 
 
-def train(sources: Sequence[Path], out: Path, settings: TrainSettings) -> list[str]:
-    """Train, or go on with an interrupted run. Gives a line for each file that had to be left out."""
-    dataset = load_dataset(sources, settings)
+def train(sources: Sequence[Path], out: Path, settings: TrainSettings, report: Report = lambda *_: None) -> list[str]:
+    """Train, or go on with an interrupted run. Gives a line for each file that had to be left out.
+
+    `report` follows the training of a search project.
+    """
+    lessons = lessons_of(sources, settings) if any(map(is_project, sources)) else None
+    dataset, settings = (lessons.dataset, lessons.settings) if lessons else (load_dataset(sources, settings), settings)
     for warning in dataset.warnings:
         log.warning("%s", warning)
     examples = _trainable(dataset, settings)
     settings = settings.for_targets(sum(not is_background(label) for label in labels_of(examples)))
-    fit, run, record = _fitter(settings), RunFolder(out), _plan(examples, settings)
+    fit, run, record = _fitter(settings, lessons, report), RunFolder(out), _plan(examples, settings)
     if _begin(run, record):
         log.info("%s is finished already", out)
         return dataset.unreadable
     log.info("%s; %g-%g Hz", _summary(examples), record.front_end.low_hz, record.front_end.high_hz)
-    ending = {"seen": joined(record.seen, *_also_seen(settings)), "finished": True}
+    originals = seen_in(lessons.originals if lessons else ())
+    ending = {"seen": joined(record.seen, originals, *_also_seen(settings)), "finished": True}
     run.write(fit(run, record, settings, examples, dataset.unreadable).model_copy(update=ending))
     run.checkpoint.unlink(missing_ok=True)
     shutil.rmtree(run.cache, ignore_errors=True)
@@ -61,9 +67,13 @@ def train(sources: Sequence[Path], out: Path, settings: TrainSettings) -> list[s
 
 
 def _fitter(
-    settings: TrainSettings,
+    settings: TrainSettings, lessons: Lessons | None, report: Report
 ) -> Callable[[RunFolder, RunRecord, TrainSettings, list[Example], list[str]], RunRecord]:
     """Imported late: mistakes in the data are then reported at once, and an SVM needs no torch."""
+    if lessons:
+        from panthoot_trainer.search.fitting import train_project
+
+        return partial(train_project, lessons, report)
     if settings.model == "sonotype":
         from panthoot_trainer.sonotypes.fitting import train_sonotypes
 
@@ -92,7 +102,7 @@ def _train_detector(
     training, validation = ([items[example] for example in part] for part in parts)
     log.info("validating on %s", _summary(parts[1]))
     record = fit(run, record, settings, Parts(store, training, validation, unreadable))
-    return record.model_copy(update={"validation": _save_validation(run, validation)})
+    return record.model_copy(update={"validation": save_validation(run, validation)})
 
 
 def _trainable(dataset: Dataset, settings: TrainSettings) -> list[Example]:
@@ -163,28 +173,12 @@ def _begin(run: RunFolder, record: RunRecord) -> bool:
             raise PanthootError(f"{run.path} holds a run with other settings or data; give a new --out, or delete it")
     elif taken := [
         path
-        for path in (run.weights, run.checkpoint, run.validation, run.cache, run.ranking, run.reference)
+        for path in (run.weights, run.checkpoint, run.validation, run.cache, run.ranking, run.reference, run.resampled)
         if path.exists()
     ]:
         raise PanthootError(f"{taken[0]} would be overwritten; give a new folder as --out")
     run.write(record)
     return False
-
-
-def _save_validation(run: RunFolder, items: Sequence[Stored]) -> tuple[ValidationClip, ...]:
-    run.validation.mkdir(exist_ok=True)
-    clips = []
-    for number, item in enumerate(items):
-        example, name = item.example, f"{number:05}.flac"
-        peak = max(1.0, *(float(np.abs(block).max()) for block in item.blocks()))
-        with soundfile.SoundFile(run.validation / name, "w", item.rate, 1, "PCM_24") as file:
-            for block in item.blocks():
-                file.write(block / peak)
-        also = tuple(sorted(example.also))
-        clips.append(
-            ValidationClip(file=name, label=example.label, also=also, lead_s=item.lead_s, duration_s=example.duration_s)
-        )
-    return tuple(clips)
 
 
 def _summary(examples: list[Example]) -> str:

@@ -24,22 +24,25 @@ BATCH_FILES, BATCH_BYTES = 32, 2**24
 def work_through(
     job: Job[T],
     files: Sequence[Path],
-    given: Sequence[Path],
+    given: Sequence[Path] | None,
     *,
     workers: int | None = None,
     scheduler: str | None = None,
 ) -> Iterator[tuple[Path, Outcome[T]]]:
-    """Each file's outcome, in the order of `files`. Stopped work resumes for the same job and `given` paths."""
+    """Each file's outcome, in the order of `files`. Stopped work resumes for the same job and `given` paths.
+
+    Without those, the caller keeps its own record of what is done.
+    """
     batches = list(_batches(files))
     if len(batches) == 1 and not scheduler:
         yield from ((path, _attempt(job, path)) for path in progress(files, "files"))
         return
     with ExitStack() as stack:
         executor, slots = stack.enter_context(executor_for(workers, scheduler, len(batches)))
-        cache = stack.enter_context(ResumeCache(job, given))
+        cache = None if given is None else stack.enter_context(ResumeCache(job, given))
 
         def submit(batch: list[Path]) -> tuple[list[Path], dict[Path, Outcome[T]], Future[list[Outcome[T]]]]:
-            done = cache.recall(batch)
+            done = cache.recall(batch) if cache else {}
             paths = [path.absolute() if scheduler else path for path in batch if path not in done]
             return batch, done, executor.submit(_attempt_all, job, paths)
 
@@ -49,7 +52,8 @@ def work_through(
             while running:
                 batch, done, future = running.popleft()
                 new = dict(zip((path for path in batch if path not in done), future.result(), strict=True))
-                cache.note(new)
+                if cache:
+                    cache.note(new)
                 yield from ((path, new.get(path) or done[path]) for path in batch)
                 running.extend(islice(coming, 1))
 

@@ -15,7 +15,7 @@ from panthoot_edge.detect.model import Model
 from panthoot_edge.features.band import RESAMPLER_PASSBAND, rate_holding
 from panthoot_edge.features.filters import mel_edges
 from panthoot_edge.features.mel import MelFrontEnd
-from panthoot_export.exporting import with_card
+from panthoot_export.model_file import with_card
 from panthoot_trainer.search.embedding import STRETCH_S
 
 log = logging.getLogger(__name__)

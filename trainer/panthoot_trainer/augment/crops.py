@@ -7,13 +7,14 @@ import numpy as np
 from panthoot_edge.common.arrays import Floats
 from panthoot_edge.features.band import BANDS, BandFrontEnd
 from panthoot_edge.features.logmel import LogMel, LogMelStrip
-from panthoot_trainer.augment.scenes import SceneMaker
+from panthoot_trainer.augment.scenes import Scene, SceneMaker
 from panthoot_trainer.data.sampler import Sampler, Targets
 from panthoot_trainer.data.store import Stored
 from panthoot_trainer.settings import TrainSettings
 
 PER_SCENE = 8
 """A scene is dearer than a window, so each gives several."""
+PER_STRETCH = 16
 EQ_DB = 6
 P_FLAT = 0.2
 """The share of scenes that lose their spectrum's shape, so that a network does not know a place by its insects."""
@@ -42,10 +43,7 @@ class Crops:
             assert self._scenes is not None
             own = places[first : min(mixed, first + PER_SCENE)]
             scene = self._scenes.make(self._sampler.draw(rng), len(own), rng)
-            features = LogMel(self.front, self.front.sample_rate)
-            frames = np.concatenate([features.push(scene.samples[:, None]), features.finish()])
-            strip = LogMelStrip(self.front, self._shifted(self._recoloured(frames, rng), rng))
-            windows[own], targets[own] = strip.cut(scene.starts.tolist()), scene.targets
+            windows[own], targets[own] = self._windows_of(scene, rng), scene.targets
 
         for place in places[mixed:].tolist():
             item = self._sampler.draw(rng)
@@ -53,6 +51,12 @@ class Crops:
             windows[place] = self._shifted(item.windows(starts.tolist())[0], rng)
             targets[place] = self._targets.of(item, starts)[0]
         return windows, targets
+
+    def _windows_of(self, scene: Scene, rng: np.random.Generator) -> Floats:
+        features = LogMel(self.front, self.front.sample_rate)
+        frames = np.concatenate([features.push(scene.samples[:, None]), features.finish()])
+        strip = LogMelStrip(self.front, self._shifted(self._recoloured(frames, rng), rng))
+        return strip.cut(scene.starts.tolist())
 
     def _recoloured(self, frames: Floats, rng: np.random.Generator) -> Floats:
         """As through another microphone, or more forest. A fixed filter leaves the adapting channel as it is."""
@@ -70,3 +74,14 @@ class Crops:
         edge = slice(shift) if shift > 0 else slice(shift, None)
         shifted[..., edge] = frames[..., edge]
         return shifted
+
+
+class StretchCrops(Crops):
+    """For examples that hold their call somewhere. Each `PER_STRETCH` windows in a row cover one example."""
+
+    def pool(self, count: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
+        assert self._scenes is not None
+        items = [self._sampler.draw(rng) for _ in range(0, count, PER_STRETCH)]
+        scenes = [self._scenes.make_whole(item, PER_STRETCH, rng) for item in items]
+        windows = np.concatenate([self._windows_of(scene, rng) for scene in scenes])
+        return windows, np.concatenate([scene.targets for scene in scenes])

@@ -64,13 +64,22 @@ class SceneMaker:
         self._decoys = [(song, band_power(song, rate, front.low_hz, front.high_hz)) for song in songs]
 
     def make(self, item: Stored, windows: int, rng: np.random.Generator) -> Scene:
-        hop, (low, high) = self._front.hop, item.starts
+        low, high = item.starts
         # Drawn so that an example's ends come up as often as its middle.
         body = round(BODY_S * FRAMES_PER_S)
         centre = int(rng.integers(low, high + 1))
         first = max(low, min(centre - body // 2, high - body))
         last = min(high, first + body)
-        own = np.sort(rng.integers(first, last + 1, windows))
+        return self._around(item, np.sort(rng.integers(first, last + 1, windows)), first, last, rng)
+
+    def make_whole(self, item: Stored, windows: int, rng: np.random.Generator) -> Scene:
+        """With the windows spread evenly over all of the example."""
+        first, last = item.starts
+        own = first + (np.arange(windows) + rng.random()) * (last + 1 - first) / windows
+        return self._around(item, own.astype(np.int64), first, last, rng)
+
+    def _around(self, item: Stored, own: NDArray[np.int64], first: int, last: int, rng: np.random.Generator) -> Scene:
+        hop = self._front.hop
         lead = int(rng.integers(0, LEAD_S * FRAMES_PER_S))
         spliced = rng.random() < P_SPLICE
         origin = first if spliced else max(0, first - lead)

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,6 +26,12 @@ class Sampler:
         self._bounds = np.cumsum(
             [(weights or {}).get(label, 1) * length_s / totals[label] for label, length_s in lengths]
         )
+
+    @classmethod
+    def by_shares(cls, shares: Mapping[Stored, float]) -> Self:
+        sampler = cls(list(shares))
+        sampler._bounds = np.cumsum(list(shares.values()))
+        return sampler
 
     def draw(self, rng: np.random.Generator) -> Stored:
         return self.items[int(np.searchsorted(self._bounds, rng.random() * self._bounds[-1]))]

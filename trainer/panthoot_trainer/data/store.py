@@ -81,8 +81,9 @@ def span_with_context(example: Example) -> tuple[float, float | None]:
 
 
 class Store:
-    def __init__(self, folder: Path, front: BandFrontEnd) -> None:
-        self.folder, self.front = folder, front
+    def __init__(self, folder: Path, front: BandFrontEnd, *, with_frames: bool = True) -> None:
+        """Without frames, examples serve only for scenes. Such a store needs a folder of its own."""
+        self.folder, self.front, self._with_frames = folder, front, with_frames
         folder.mkdir(parents=True, exist_ok=True)
 
     def get(self, example: Example) -> Stored:
@@ -119,8 +120,12 @@ class Store:
                 if loudest is None and block.any():
                     loudest = int(block.var(axis=0).argmax())
                 audio_file.write(np.nan_to_num(block[:, loudest or 0], posinf=0, neginf=0).tobytes())
-                frame_file.write((new := features.push(block)).tobytes())
-                samples, frames = samples + len(block), frames + len(new)
+                samples += len(block)
+                if self._with_frames:
+                    frame_file.write((new := features.push(block)).tobytes())
+                    frames += len(new)
+            if not self._with_frames:
+                return samples, max(1, (samples - self.front.n_fft) // self.front.hop + 1)
             frame_file.write((new := features.finish()).tobytes())
         return samples, frames + len(new)
 

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import count, cycle, islice
+from itertools import cycle, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -62,7 +62,7 @@ def choose(
         first[:] = [own for own in first if not taken.is_near(own, within_s)]
         first += islice((own for own in line if not taken.is_near(own, within_s)), CHOICES - len(first))
         crowds = [1 + places[own.known.site, None] / 4 + places[own.known.site, own.known.day] for own in first]
-        return min(zip(map(float.__mul__, crowds, count(2)), first), key=lambda pair: pair[0])[1] if first else None
+        return first[int(np.argmin(np.multiply(crowds, np.arange(len(first)) + 2)))] if first else None
 
     for within_s in (SAME_CALL_S, 0):
         for column, line, first in cycle([(c, in_line(recordings, rows), list[Candidate]()) for c, rows in orders]):

@@ -9,6 +9,7 @@ import numpy as np
 from panthoot_edge.audio.file import AudioFile
 from panthoot_edge.audio.listening import is_dead
 from panthoot_edge.common.arrays import Floats
+from panthoot_edge.common.errors import PanthootError
 from panthoot_edge.detect.model import Model
 
 STRETCH_S = 8
@@ -26,7 +27,7 @@ def stretch_s_of(model: Model) -> float:
 
 def span_of(number: int, duration_s: float, stretch_s: float) -> tuple[float, float]:
     """Stretches lie end to end, but the last overlaps the one before it so that it is whole."""
-    start_s = max(0, min(number * stretch_s, duration_s - stretch_s))
+    start_s = max(0.0, min(number * stretch_s, duration_s - stretch_s))
     return round(start_s, 3), round(min(start_s + stretch_s, duration_s), 3)
 
 
@@ -40,6 +41,11 @@ def unpacked(rows: np.ndarray) -> Floats:
     vectors: Floats = rows["values"].astype(np.float32)
     vectors *= rows["scale"][:, None]
     return vectors
+
+
+def check_rate(audio: AudioFile, band: tuple[float, float]) -> None:
+    if audio.rate < 2 * band[1]:
+        raise PanthootError(f"{audio.path}: its sample rate of {audio.rate} Hz cannot hold a band up to {band[1]:g} Hz")
 
 
 def embed_stretches(model: Model, audio: AudioFile, start_s: float = 0, end_s: float | None = None) -> Iterator[bytes]:

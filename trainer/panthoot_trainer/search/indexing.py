@@ -14,7 +14,7 @@ from panthoot_edge.common.dates import DateOrder
 from panthoot_edge.common.errors import PanthootError
 from panthoot_edge.common.progress import progress
 from panthoot_edge.detect.model import Model
-from panthoot_trainer.search.embedding import embed_stretches
+from panthoot_trainer.search.embedding import check_rate, embed_stretches, stretch_s_of
 from panthoot_trainer.search.folder import ProjectFolder
 from panthoot_trainer.search.index import Index, Indexed
 from panthoot_trainer.search.recordings import Recordings
@@ -26,6 +26,7 @@ SAVE_EVERY_S = 1
 @dataclass(frozen=True)
 class Embed:
     model: Model
+    band: tuple[float, float]
     date_order: DateOrder | None
     result_type = Indexed
 
@@ -37,14 +38,17 @@ class Embed:
         rows: list[bytes] = []
         problem = None
         with AudioFile(path) as audio:
+            check_rate(audio, self.band)
             try:
                 rows.extend(embed_stretches(self.model, audio))
             except PanthootError as error:
                 if not rows:
                     raise
                 problem = str(error)
+            # Damage cuts the last stretch short, and what is left of it has no row.
+            length_s = min(audio.read_s, len(rows) * stretch_s_of(self.model)) if problem else audio.read_s
             origin = audio.origin(self.date_order)
-            return Outcome(Indexed(recording_id(path), audio.read_s, origin, b"".join(rows)), problem)
+            return Outcome(Indexed(recording_id(path), length_s, origin, b"".join(rows)), problem)
 
 
 def index_files(
@@ -68,7 +72,7 @@ def index_files(
     log.info("indexing %d new recordings; %d were indexed before", len(new), len(paths) - len(new))
 
     waiting, saved_at = list[tuple[Path, Indexed]](), time.monotonic()
-    outcomes = work_through(Embed(folder.embedding, date_order), new, None, workers=workers)
+    outcomes = work_through(Embed(folder.embedding, folder.band, date_order), new, None, workers=workers)
     for result in failures.noting(outcomes):
         waiting.append(result)
         if time.monotonic() - saved_at >= SAVE_EVERY_S:

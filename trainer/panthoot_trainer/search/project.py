@@ -52,6 +52,11 @@ class Project:
         with self._lock:
             self.folder.database.close()
 
+    def targets(self) -> tuple[str, ...]:
+        if not (labels := self._verdicts.labels()):
+            raise PanthootError(f"{self.folder.path} has no example; add one with `panthoot search start`")
+        return labels
+
     def standing(self) -> Standing:
         with self._lock:
             labels, verdicts = self._verdicts.labels(), self._verdicts.all()
@@ -75,9 +80,7 @@ class Project:
 
     def next(self, count: int) -> list[Stretch]:
         with self._lock:
-            labels, verdicts = self._verdicts.labels(), self._verdicts.all()
-            if not labels:
-                raise PanthootError(f"{self.folder.path} has no example; add one with `panthoot search start`")
+            labels, verdicts = self.targets(), self._verdicts.all()
             log_odds, recordings = Heads(labels, verdicts, Index(self.folder)).log_odds(), Recordings(self.folder)
             chosen = choose(count, labels, log_odds, verdicts, recordings)
             if not chosen and not any(recordings[id].found_at for id in recordings.indexed()):

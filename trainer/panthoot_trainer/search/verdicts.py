@@ -18,7 +18,7 @@ from panthoot_edge.common.labels import BACKGROUND, LONGEST, UNSURE, is_backgrou
 from panthoot_edge.features.band import RATES, RESAMPLER_PASSBAND, WINDOW_S
 from panthoot_edge.tables.boxes import OVERHANG_S, Box
 from panthoot_edge.tables.table import tidy
-from panthoot_trainer.search.embedding import embed_stretches, row_type, unpacked
+from panthoot_trainer.search.embedding import check_rate, embed_stretches, row_type, unpacked
 from panthoot_trainer.search.folder import ProjectFolder
 from panthoot_trainer.search.recordings import Recordings
 
@@ -85,10 +85,7 @@ def span_in(audio: AudioFile, span: tuple[float, float] | None) -> tuple[float, 
 def read_excerpt(folder: ProjectFolder, path: Path, span: tuple[float, float] | None) -> Excerpt:
     with AudioFile(path) as audio:
         (start_s, end_s), duration_s = span_in(audio, span), audio.duration_s
-        if audio.rate < 2 * folder.band[1]:
-            raise PanthootError(
-                f"{path}: its sample rate of {audio.rate} Hz is too low for a band up to {folder.band[1]:g} Hz"
-            )
+        check_rate(audio, folder.band)
         # A short call is embedded with the sound around it, as the calls that lie in the archive are.
         length_s = max(end_s - start_s, folder.stretch_s)
         first_s = max(0, min((start_s + end_s - length_s) / 2, duration_s - length_s))
