@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from panthoot_edge.common.errors import PanthootError
     from panthoot_edge.detect.clips import Prediction, predict
-    from panthoot_edge.detect.detector import Detector, scan
+    from panthoot_edge.detect.detector import Detector
     from panthoot_edge.detect.embeddings import embed
     from panthoot_edge.detect.events import Event
     from panthoot_edge.detect.model import Model, load_model
+    from panthoot_edge.detect.scanning import scan
 
 __version__ = "0.1.0"
 __all__ = ["Detector", "Event", "Model", "PanthootError", "Prediction", "embed", "load_model", "predict", "scan"]
@@ -22,7 +23,7 @@ _HOMES = {
     "embed": "detect.embeddings",
     "load_model": "detect.model",
     "predict": "detect.clips",
-    "scan": "detect.detector",
+    "scan": "detect.scanning",
 }
 
 

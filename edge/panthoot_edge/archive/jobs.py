@@ -9,9 +9,11 @@ from panthoot_edge.audio.listening import Deafness
 from panthoot_edge.audio.metadata import Origin
 from panthoot_edge.common.errors import PanthootError
 from panthoot_edge.detect.clips import Prediction, predict
-from panthoot_edge.detect.detector import events_of, in_order, rules_for
+from panthoot_edge.detect.confirming import check_confirmer
+from panthoot_edge.detect.detector import rules_for
 from panthoot_edge.detect.events import Event
 from panthoot_edge.detect.model import Model
+from panthoot_edge.detect.scanning import events_of, in_order
 from panthoot_edge.detect.settings import DetectSettings
 from panthoot_edge.detect.sonotypes.classifier import Classifier, audio_for
 
@@ -61,14 +63,17 @@ class Scan:
     model: Model
     settings: DetectSettings
     classifier: Classifier | None = None
+    confirm: Model | None = None
     result_type = Scanned
 
     def __post_init__(self) -> None:
         rules_for(self.model, self.settings.thresholds)
+        if self.confirm:
+            check_confirmer(self.confirm, [self.model])
 
     @property
     def identity(self) -> str:
-        second = self.classifier and self.classifier.model.id
+        second = self.classifier and self.classifier.model.id, self.confirm and self.confirm.id
         return (
             f"scan {self.model.id} {second} {self.settings.model_dump_json(include=set(DetectSettings.model_fields))}"
         )
@@ -81,7 +86,7 @@ class Scan:
                 self.classifier.front.check_source(audio.rate, path)
             deafness = Deafness(audio.rate)
             try:
-                events.extend(events_of(self.model, audio, self.settings.thresholds, deafness.hear))
+                events.extend(events_of(self.model, audio, self.settings.thresholds, deafness.hear, self.confirm))
             except PanthootError as error:
                 if not audio.read_s:
                     raise

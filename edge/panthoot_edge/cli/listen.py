@@ -31,6 +31,7 @@ def listen(
     start_time: Annotated[str | None, Option(metavar="TIME", help="When a file that does not say so began.")] = None,
     timezone: options.Timezone = None,
     date_order: options.DateOrder = None,
+    confirm: options.Confirm = None,
     sonotypes: options.Sonotypes = None,
     thresholds: options.Thresholds = None,
     username: options.Username = None,

@@ -29,6 +29,7 @@ StateDir = Annotated[Path | None, Option(metavar="DIR", help="Where state is kep
 Thresholds = Annotated[
     list[str] | None, Option("--threshold", metavar="LABEL=SCORE", help="Replace a label's threshold.")
 ]
+Confirm = Annotated[Path | None, Option(metavar="MODEL", help="Pass only the alerts that this model hears too.")]
 Sonotypes = Annotated[Path | None, Option(metavar="MODEL", help="Name each event's sonotype with this model.")]
 Timezone = Annotated[str | None, Option(metavar="ZONE", help="The zone of times in file names, such as Asia/Kuching.")]
 DateOrder = Annotated[str | None, Option(metavar="ymd|dmy|mdy", help="How to read dates such as 260314 or 03/04/2026.")]

@@ -23,6 +23,7 @@ def scan(
         str | None,
         Option(metavar="ADDRESS", help="A Dask cluster that sees the files at the same paths."),
     ] = None,
+    confirm: options.Confirm = None,
     sonotypes: options.Sonotypes = None,
     verdicts: Annotated[
         Path | None, Option(metavar="FILE", help="For occupancy: the CSV from `panthoot review`.")
@@ -46,7 +47,8 @@ def scan(
     from panthoot_edge.detect.sonotypes.classifier import Classifier
 
     settings = load_settings(ScanSettings, context.params, config)
-    job = Scan(load_model(model), settings, Classifier.load(settings.sonotypes))
+    second = load_model(settings.confirm) if settings.confirm else None
+    job = Scan(load_model(model), settings, Classifier.load(settings.sonotypes), second)
     files, failures = find_audio(audio), Failures()
     if settings.format == "audacity" and len(files) > 1:
         raise PanthootError("an Audacity label track belongs to one recording; scan one file, or use --format raven")

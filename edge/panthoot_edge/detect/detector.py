@@ -1,14 +1,11 @@
 """The one path from samples to events."""
 
-import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from panthoot_edge.audio.file import AudioFile
 from panthoot_edge.common.arrays import Floats, as_floats
 from panthoot_edge.common.errors import PanthootError, nearest
 from panthoot_edge.detect.card import Rule
@@ -40,6 +37,11 @@ def rules_for(model: Model, thresholds: Mapping[str, float] | None = None) -> di
             raise PanthootError(f"the threshold for {label!r} is {threshold:g}; it must be above 0 and at most 1")
         rules[label] = rules[label].model_copy(update={"threshold": threshold})
     return rules
+
+
+def lag_of(model: Model) -> float:
+    """The longest that an alert may come after its sound began."""
+    return 1 + model.card.front_end.timing.window_s + max(rule.average_s for rule in model.card.rules.values())
 
 
 class Detector:
@@ -93,9 +95,7 @@ class Detector:
 
     def end_events(self) -> list[Event]:
         """End the open events without scoring anything more."""
-        ended = [event for _, tracker in self._stirring(self._recent) for event in tracker.finish(self.position_s)]
-        self._recent, self._open = self._recent[:0], set()
-        return [self._inside(event) for event in ended]
+        return self._end_events()
 
     def feed(self, samples: ArrayLike) -> list[Event]:
         """Take floats or signed integers, shaped (samples,) or (samples, channels).
@@ -108,16 +108,21 @@ class Detector:
 
     def skip(self, samples: int) -> list[Event]:
         """Note that this many samples were lost, so that later times stay right."""
-        events = self.finish() if samples > BRIDGED_GAP_S * self.rate else self._flush()
+        events = self._flush() + (self._end_events() if samples > BRIDGED_GAP_S * self.rate else [])
         self._samples += samples
         self._restart()
         return events
 
     def finish(self) -> list[Event]:
         """Score what is left, and end the open events."""
-        events = self._flush() + self.end_events()
+        events = self._flush() + self._end_events()
         self._restart()
         return events
+
+    def _end_events(self) -> list[Event]:
+        ended = [event for _, tracker in self._stirring(self._recent) for event in tracker.finish(self.position_s)]
+        self._recent, self._open = self._recent[:0], set()
+        return [self._inside(event) for event in ended]
 
     def _restart(self) -> None:
         self._windows = self.model.card.front_end.windows(self.rate, self.channels)
@@ -175,32 +180,3 @@ class Detector:
                 "give 16-bit samples as int16, or divide by the full scale to get floats from -1 to 1"
             )
         return as_floats(block)
-
-
-def events_of(
-    model: Model,
-    audio: AudioFile,
-    thresholds: Mapping[str, float] | None = None,
-    on_block: Callable[[Floats], None] = lambda _: None,
-) -> Iterator[Event]:
-    """The events of an open file, as each ends. Those before any damage in the file come before its error."""
-    model.card.front_end.check_source(audio.rate, audio.path)
-    detector = Detector(model, audio.rate, audio.channels, thresholds=thresholds)
-    try:
-        for block in audio.blocks(model.block_s):
-            on_block(block)
-            yield from (event for event in detector.feed(block) if event.end_s is not None)
-    except PanthootError:
-        yield from (event for event in detector.finish() if event.end_s is not None)
-        raise
-    yield from (event for event in detector.finish() if event.end_s is not None)
-
-
-def scan(model: Model, path: str | os.PathLike[str], *, thresholds: Mapping[str, float] | None = None) -> list[Event]:
-    """The events in a sound file, in order of their start."""
-    with AudioFile(Path(path)) as audio:
-        return in_order(events_of(model, audio, thresholds))
-
-
-def in_order(events: Iterable[Event]) -> list[Event]:
-    return sorted(events, key=lambda event: (event.start_s, event.label))

@@ -28,6 +28,7 @@ ZoneName = Annotated[str, AfterValidator(lambda name: zone_named(name) and name)
 
 class DetectSettings(Record):
     thresholds: Annotated[dict[str, float], BeforeValidator(pairs)] = Field(default_factory=dict)
+    confirm: Path | None = None
     sonotypes: Path | None = None
     timezone: ZoneName | None = None
     date_order: DateOrder | None = None

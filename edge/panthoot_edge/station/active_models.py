@@ -7,7 +7,8 @@ import numpy as np
 
 from panthoot_edge.audio.source import BLOCK_S, Opened
 from panthoot_edge.common.errors import PanthootError, nearest
-from panthoot_edge.detect.detector import Detector, rules_for
+from panthoot_edge.detect.confirming import check_confirmer
+from panthoot_edge.detect.detector import Detector, lag_of, rules_for
 from panthoot_edge.detect.model import Model, load_model
 from panthoot_edge.detect.sonotypes.classifier import Classifier
 from panthoot_edge.protocol.messages import LIMIT_BYTES, ModelInUse
@@ -25,6 +26,9 @@ class ActiveModels:
             raise PanthootError("give a model: a file, `starter`, or `models` in the settings")
         self._settings = settings
         self.classifier = Classifier.load(settings.sonotypes)
+        self.confirmer = load_model(settings.confirm) if settings.confirm else None
+        if self.confirmer:
+            check_confirmer(self.confirmer, list(models))
         self.revision = -1
         """Counts the changes since the start."""
         self.change(models, settings.thresholds)
@@ -78,7 +82,7 @@ class ActiveModels:
 
     @property
     def every_model(self) -> list[Model]:
-        return [*self.detectors, *([self.classifier.model] if self.classifier else [])]
+        return [*self.detectors, *filter(None, (self.confirmer, self.classifier and self.classifier.model))]
 
     @property
     def lowest_rate(self) -> float:
@@ -86,11 +90,7 @@ class ActiveModels:
 
     @property
     def lag_s(self) -> float:
-        """The longest that an alert may come after its sound began."""
-        cards = [model.card for model in self.detectors]
-        return 1 + max(
-            card.front_end.timing.window_s + rule.average_s for card in cards for rule in card.rules.values()
-        )
+        return max(map(lag_of, filter(None, (*self.detectors, self.confirmer))))
 
     def thresholds_of(self, model: Model) -> dict[str, float]:
         return {label: value for label, value in self.thresholds.items() if label in model.card.targets}

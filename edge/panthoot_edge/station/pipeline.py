@@ -8,6 +8,7 @@ import numpy as np
 from panthoot_edge.audio.ring import Block
 from panthoot_edge.audio.source import Opened
 from panthoot_edge.common.arrays import Floats
+from panthoot_edge.detect.confirming import detector_for
 from panthoot_edge.detect.detector import Detector
 from panthoot_edge.detect.events import Event
 from panthoot_edge.detect.model import Model
@@ -160,7 +161,8 @@ class Pipeline:
             self._clips.note(name, event)
 
     def _detector(self, model: Model) -> Detector:
-        detector = Detector(model, self.opened.rate, 1 if self._channel else self.opened.channels)
+        channels = 1 if self._channel else self.opened.channels
+        detector = detector_for(model, self._models.confirmer, self.opened.rate, channels)
         detector.skip(self._samples)
         detector.on_scores = partial(self._clips.note_scores, model)
         return detector

@@ -6,13 +6,13 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
+from panthoot_edge.audio.recent import RecentAudio
 from panthoot_edge.common.arrays import Floats
 from panthoot_edge.common.logs import Throttle
 from panthoot_edge.detect.events import Event
 from panthoot_edge.detect.sonotypes.classifier import Classifier, audio_for
 from panthoot_edge.features.boxes import CONTEXT_S
 from panthoot_edge.features.frontend import FrontEnd
-from panthoot_edge.station.clips.recent_audio import RecentAudio
 
 log = logging.getLogger(__name__)
 BACKLOG = 4

@@ -125,4 +125,6 @@ def _say_what_next(project: "Project") -> None:
     verdicts = ", ".join(f"{count} {label}" for label, count in standing.verdicts.items() if count)
     log.info("%d recordings, %.1f h; verdicts: %s", standing.recordings, standing.hours, verdicts or "none yet")
     log.info("%s", standing.advice)
-    log.info("next: panthoot review %s (or `search next` and `search judge`), then panthoot train %s --out run", name, name)
+    log.info(
+        "next: panthoot review %s (or `search next` and `search judge`), then panthoot train %s --out run", name, name
+    )

@@ -29,6 +29,7 @@ _NOT_BY_TABLE = {
     "key_file",
     "broker",
     "sonotypes",
+    "confirm",
     "command_key",
 }
 SETTINGS = {column_key(name): name for name in StationSettings.model_fields if name not in _NOT_BY_TABLE}

@@ -51,7 +51,9 @@ def start(
     with Project(path) as project:
         folder = project.folder
         if band and band != folder.band:
-            raise PanthootError(f"{path} searches {folder.band[0]:g}:{folder.band[1]:g}; another band needs a new project")
+            raise PanthootError(
+                f"{path} searches {folder.band[0]:g}:{folder.band[1]:g}; another band needs a new project"
+            )
         if embedding and embedding.id != folder.embedding.id:
             raise PanthootError(f"{path} was started with another embedding; {embedding.name} needs a new project")
         project.store(examples, as_examples=True)

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from panthoot_edge.audio.excerpt import EVENT_NOTE, flac_of
+from panthoot_edge.audio.recent import RecentAudio
 from panthoot_edge.common.arrays import Floats
 from panthoot_edge.detect.events import Event
 from panthoot_edge.detect.model import Model
-from panthoot_edge.station.clips.recent_audio import RecentAudio
 from panthoot_edge.station.clips.store import ClipStore
 from panthoot_edge.station.settings import StationSettings
 
