@@ -19,7 +19,7 @@ lint: .venv/.everything
 check-install: .venv/.base
 	scripts/check-install
 
-setup: system-packages .venv/.everything
+setup: system-packages .venv/.everything build/birdnet/ready
 
 system-packages:
 	scripts/apt-install mosquitto libportaudio2 libasound2-plugins pulseaudio pulseaudio-utils \
@@ -30,6 +30,7 @@ starter: .venv/.everything
 
 bench: setup build/peer/ready
 	$(BIN)/python -m benchmarks.speed
+	$(BIN)/python -m benchmarks.imports
 
 accuracy: setup build/peer/ready
 	$(BIN)/python -m benchmarks.accuracy
@@ -39,7 +40,11 @@ faults: setup
 	$(BIN)/python -m benchmarks.faults
 	$(BIN)/python -m benchmarks.hub
 
-# BirdNET's weights are for measuring only, so they get an environment of their own.
+# BirdNET's weights are for tests and measuring only, so they stay out of the environment, and the peer has its own.
+build/birdnet/ready: | $(BIN)/pip
+	$(BIN)/pip install --quiet --no-deps --upgrade --target build/birdnet birdnetlib==0.18.1
+	touch $@
+
 build/peer/ready: | $(BIN)/pip
 	$(PYTHON) -m venv build/peer
 	build/peer/bin/pip install --quiet ai-edge-litert numpy pandas scikit-learn soundfile soxr

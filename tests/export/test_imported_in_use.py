@@ -52,7 +52,7 @@ def test_scan_predict_and_python_agree(birds, threats, dawn, cli):
         events, detector = scan(model, dawn), Detector(model, RATE)
         fed = [event for block in np.array_split(peers.samples_of(dawn, RATE), 41) for event in detector.feed(block)]
         ended = [(event.label, event.start_s) for event in fed + detector.finish() if event.end_s]
-        assert ended == [(event.label, pytest.approx(event.start_s)) for event in events]
+        assert ended == [(event.label, event.start_s) for event in events]
         assert [(row["label"], row["start_s"]) for row in rows] == [(label, pytest.approx(ended[0][1], abs=0.01))]
         (row,) = csv.DictReader(cli("predict", path, dawn).out.splitlines())
         assert row["prediction"] == label

@@ -143,10 +143,10 @@ class Detector:
             self.on_scores(scores, first_s)
         recent, changes = np.concatenate([self._recent, scores]), []
         for column, tracker in self._stirring(recent):
-            changes += tracker.follow(scores[:, column].tolist(), first_s)
+            changes += tracker.follow(scores[:, column].tolist(), self._origin_s, self._scored)
             (self._open.add if tracker.is_open else self._open.discard)(column)
         self._recent, self._scored = recent[-self._kept :], self._scored + len(windows)
-        self._latest_s = first_s + (len(windows) - 1) * self._timing.step_s
+        self._latest_s = self._origin_s + (self._scored - 1) * self._timing.step_s
         return [event for _, event in sorted(changes, key=lambda change: change[0])] if changes else []
 
     def _stirring(self, scores: Floats) -> Iterator[tuple[int, Tracker]]:

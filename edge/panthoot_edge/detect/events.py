@@ -52,13 +52,16 @@ class Tracker:
         self._recent.extend(scores)
         self._latest_s = latest_s
 
-    def follow(self, scores: Iterable[float], first_s: float) -> list[tuple[float, Event]]:
-        """Take the scores of consecutive windows, the first starting at `first_s`. Give each change with its time."""
+    def follow(self, scores: Iterable[float], origin_s: float, first: int = 0) -> list[tuple[float, Event]]:
+        """Take the scores of consecutive windows, from number `first` after `origin_s`. Give each change with its time.
+
+        Times are counted in windows, so that their rounding does not depend on how the stream was cut.
+        """
         changes = []
         recent, length = self._recent, self.length
         threshold, floor = self.rule.threshold, self.rule.threshold * self.rule.release
-        for index, score in enumerate(scores):
-            self._latest_s = now_s = first_s + index * self._step_s
+        for index, score in enumerate(scores, first):
+            self._latest_s = now_s = origin_s + index * self._step_s
             recent.append(score)
             average = sum(recent) / length
             if self._open is None:
