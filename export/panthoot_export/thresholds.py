@@ -2,22 +2,17 @@
 
 import logging
 import math
-from pathlib import Path
 
-from pydantic import JsonValue
-
-from panthoot_edge.common.arrays import Floats
-from panthoot_edge.common.errors import PanthootError
 from panthoot_edge.common.labels import UNSURE, is_background
 from panthoot_edge.common.progress import progress
-from panthoot_edge.detect.card import CALIBRATED_HOURS, ModelCard
-from panthoot_edge.detect.events import Event, events_in
+from panthoot_edge.detect.card import CALIBRATED_HOURS, ModelCard, Rule
+from panthoot_edge.detect.events import events_in
 from panthoot_edge.detect.model import Model
 from panthoot_edge.features.band import HALF_SECONDS, STEP_S, WINDOW_S
-from panthoot_export.calibrate import Evidence, choose_rule, rule_for_rate, verdicts_on
+from panthoot_export.calibrating.site import Site, score_site
+from panthoot_export.rates import rule_for_rate, still_hears
+from panthoot_export.rules import Evidence, Scores, choose_rule, verdicts_on
 from panthoot_export.settings import ExportSettings
-from panthoot_trainer.data.examples import Recording
-from panthoot_trainer.data.loading import whole_files
 from panthoot_trainer.data.seen import joined, seen_in
 from panthoot_trainer.evaluation.alerts import STUCK_SHARE, alarm_s, covered_s, false_alert_rate
 from panthoot_trainer.evaluation.scoring import scores_of, unknown_in
@@ -36,32 +31,34 @@ def calibrated_card(
         if record.is_resampled
         else [_heard(model, run, clip) for clip in progress(record.validation, "validating")]
     )
-    site = _site_scores(model, settings.site_audio, left_out) if settings.site_audio else {}
-    without_targets = list(site.values()) or [
+    rules, calls = {}, dict[str, list[Scores]]()
+    for label in progress(card.targets, "choosing thresholds"):
+        column = card.labels.index(label)
+        calls[label] = [clip.scores[:, column].tolist() for clip in clips if clip.label == label]
+        others = [clip.scores for clip in clips if not {label, UNSURE} & {clip.label, *clip.also}]
+        evidence = Evidence(calls[label], [s for scores in others for s in scores[:, column].tolist()])
+        rules[label] = settings.applied_to(choose_rule(evidence, record.call_s[label]), label)
+
+    site = score_site(model, [settings.site_audio], left_out, workers=1) if settings.site_audio else {}
+    if settings.false_alerts_per_day:
+        for_rate = _rules_for_rate(card, rules, calls, site, settings.false_alerts_per_day)
+        rules, site = (for_rate, site) if for_rate else (rules, {})
+    without_targets = [(own.windows, own.listened_s) for own in site.values()] or [
         (clip.scores, clip.listened_s)
         for clip in clips
         if is_background(clip.label) and not unknown_in(clip.also, card.targets)
     ]
     quiet, quiet_s = [scores for scores, _ in without_targets], sum(seconds for _, seconds in without_targets)
-
-    rules, found, false = {}, dict[str, JsonValue](), [list[Event]() for _ in quiet]
-    for label in progress(card.targets, "choosing thresholds"):
-        column = card.labels.index(label)
-        calls = [clip.scores[:, column].tolist() for clip in clips if clip.label == label]
-        others = [clip.scores for clip in clips if not {label, UNSURE} & {clip.label, *clip.also}]
-        rule = choose_rule(
-            Evidence(calls, [s for scores in others for s in scores[:, column].tolist()]), record.call_s[label]
-        )
-        rule = settings.applied_to(rule, label)
-        recordings = [scores[:, column].tolist() for scores in quiet]
-        if settings.false_alerts_per_day:  # the station's allowance is shared evenly among its labels
-            rule = rule_for_rate(
-                label, rule, recordings, settings.false_alerts_per_day * quiet_s / 86400 / len(card.targets)
-            )
-        for events, own_scores in zip(false, recordings, strict=True):
-            events += events_in(own_scores, label, rule, HALF_SECONDS)
-        figures = verdicts_on(calls, rule).figures()
-        rules[label], found[label] = rule, {name: figures[name] for name in ("calls", "found", "median_delay_s")}
+    false = [
+        [
+            e
+            for label in rules
+            for e in events_in(scores[:, card.labels.index(label)].tolist(), label, rules[label], HALF_SECONDS)
+        ]
+        for scores in quiet
+    ]
+    figures = {label: verdicts_on(calls[label], rule).figures() for label, rule in rules.items()}
+    found = {label: {name: figures[label][name] for name in ("calls", "found", "median_delay_s")} for label in rules}
 
     rate, false_alarm_s = false_alert_rate(sum(map(len, false)), quiet_s), min(sum(map(alarm_s, false)), quiet_s)
     if false_alarm_s > STUCK_SHARE * quiet_s:
@@ -78,10 +75,29 @@ def calibrated_card(
         "validation": {
             "events": found,
             "false_alarm_s": round(false_alarm_s, 2),
-            "false_alerts_on": "site audio" if settings.site_audio else validated_on,
+            "false_alerts_on": "site audio" if site else validated_on,
         },
     }
     return card.model_copy(update=update), left_out
+
+
+def _rules_for_rate(
+    card: ModelCard, rules: dict[str, Rule], calls: dict[str, list[Scores]], site: Site, per_day: float
+) -> dict[str, Rule] | None:
+    """None if the site's alerts may be calls. The station's allowance is shared evenly among its labels."""
+    allowed, found = per_day * sum(own.listened_s for own in site.values()) / 86400 / len(rules), {}
+    for label, rule in rules.items():
+        recordings = [own.windows[:, card.labels.index(label)].tolist() for own in site.values()]
+        if (new := rule_for_rate(rule, recordings, allowed)) is None or not still_hears(new, rule, calls[label]):
+            log.warning(
+                "the site audio raises %r alerts that may be real calls, and silencing them could make the model deaf. "
+                "It keeps its validated thresholds and is uncalibrated; `panthoot calibrate` sets them from your "
+                "verdicts on those alerts",
+                label,
+            )
+            return None
+        found[label] = new
+    return found
 
 
 def _heard(model: Model, run: RunFolder, clip: ValidationClip) -> Heard:
@@ -92,18 +108,3 @@ def _heard(model: Model, run: RunFolder, clip: ValidationClip) -> Heard:
     last = math.floor((end_s + reach_s - WINDOW_S) / STEP_S)
     listened_s = covered_s([(clip.lead_s, end_s)], but=deaf)
     return Heard(clip.label, clip.also, scores[first : max(first, last) + 1], listened_s)
-
-
-def _site_scores(model: Model, folder: Path, left_out: list[str]) -> dict[Recording, tuple[Floats, float]]:
-    """Each recording's scores, and the seconds in which its microphone worked."""
-    site = {}
-    for example in progress(whole_files(folder, "", left_out), "scoring site audio"):
-        try:
-            scores, deaf = scores_of(model, example.recording.path)
-            site[example.recording] = scores, covered_s([(0, example.duration_s)], but=deaf)
-        except PanthootError as error:
-            left_out.append(str(error))
-    if not any(listened_s for _, listened_s in site.values()):
-        reason = "it is all silence, as from a dead microphone" if site else left_out[-1]
-        raise PanthootError(f"no site audio can be used: {reason}")
-    return site

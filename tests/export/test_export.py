@@ -11,13 +11,13 @@ import torch
 from onnx.numpy_helper import to_array
 
 from panthoot_edge import load_model, scan
-from panthoot_edge.common.errors import PanthootError
 from panthoot_edge.detect.card import Rule
 from panthoot_edge.detect.events import events_in
 from panthoot_edge.detect.model import STARTER, open_graph
 from panthoot_edge.features.band import HALF_SECONDS
 from panthoot_export import convert, thresholds
-from panthoot_export.calibrate import Evidence, choose_rule, rule_for_rate
+from panthoot_export.rates import rule_for_rate
+from panthoot_export.rules import Evidence, choose_rule
 from panthoot_trainer.data.discover import describe
 from panthoot_trainer.data.seen import marks
 from panthoot_trainer.fitting.network import load_scorer
@@ -114,10 +114,9 @@ def test_the_threshold_is_the_lowest_that_keeps_to_the_rate():
         Rule(average_s=0.25, threshold=0.6),
         [[0] * 99 + [peak / 100 + 0.005] + [0] * 99 for peak in range(20, 90, 10)],
     )
-    assert [rule_for_rate("x", rule, site, allowed).threshold for allowed in (0.5, 1, 5)] == [0.81, 0.71, 0.31]
-    assert rule_for_rate("x", rule, [[0] * 999], 0.5).threshold == 0.6
-    with pytest.raises(PanthootError, match="no threshold"):
-        rule_for_rate("x", rule, [[1] * 999], 5)
+    assert [rule_for_rate(rule, site, allowed).threshold for allowed in (0.5, 1, 5)] == [0.81, 0.71, 0.31]
+    assert rule_for_rate(rule, [[0] * 999], 0.5).threshold == 0.6
+    assert rule_for_rate(rule, [[1] * 999], 5) is None
 
 
 def test_a_rule_that_is_stuck_on_is_not_chosen_for_finding_every_call():
@@ -128,7 +127,7 @@ def test_a_rule_that_is_stuck_on_is_not_chosen_for_finding_every_call():
 
 def test_an_hour_in_false_alarm_does_not_pass_for_one_false_alert():
     day = [[0] * 4 * 23 * 3600 + [0.705] * 4 * 3600]
-    assert rule_for_rate("x", Rule(average_s=0.25, threshold=0.6), day, allowed=2).threshold == 0.71
+    assert rule_for_rate(Rule(average_s=0.25, threshold=0.6), day, allowed=2).threshold == 0.71
 
 
 def test_site_audio_sets_the_thresholds_and_enough_of_it_calibrates(trained, cli, refused, tmp_path, monkeypatch):
@@ -144,3 +143,17 @@ def test_site_audio_sets_the_thresholds_and_enough_of_it_calibrates(trained, cli
     assert (model.card.calibrated, model.card.false_alerts.hours) == (True, 0.1)
     assert 0 < len(scan(model, path)) == model.card.false_alerts.count <= 10
     assert marks(describe(path))["content"] in model.card.seen["content"]
+
+
+def test_calls_in_the_site_audio_never_make_the_model_deaf(trained, cli, tmp_path):
+    card = sounds.noise(150)
+    for number in range(14):
+        card[(10 * number + 5) * sounds.RATE :][: 2 * sounds.RATE] += sounds.call("hoot", 2)
+    path = sounds.write(tmp_path / "card/a.wav", card)
+    said = cli(
+        "export", trained("tiny") / "run", "--out", "m.onnx", "--site-audio", "card", "--false-alerts-per-day", 2
+    )
+    model = load_model("m.onnx")
+    assert "panthoot calibrate" in said.err
+    assert (len(scan(model, path)), model.card.calibrated) == (14, False)
+    assert model.card.validation["false_alerts_on"] == "validation background"

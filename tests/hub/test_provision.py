@@ -141,7 +141,7 @@ def test_doctor_passes_a_sound_station(start, fleet, stopped_broker, subscribe, 
     assert findings(doctor) == {"model": "warning"} | dict.fromkeys(
         ["microphone", "speed", "clock", "disk", "broker"], "ok"
     )
-    assert "--site-audio" in doctor.out
+    assert "panthoot calibrate" in doctor.out
 
 
 def test_doctor_says_how_to_mend_each_fault(cli, stopped_broker, tmp_path):

@@ -3,10 +3,13 @@
 from collections.abc import Iterator
 from itertools import islice
 
+from pydantic import JsonValue
+
 from panthoot_edge.common.text import printable
 from panthoot_edge.detect.card import CALIBRATED_HOURS, ModelCard, state_false_alerts
 
 SHOWN = 30
+CALIBRATE = f"run `panthoot calibrate` on {CALIBRATED_HOURS} h or more of the site's own sound"
 
 
 def summary(card: ModelCard) -> list[str]:
@@ -31,22 +34,23 @@ def _lines(card: ModelCard) -> Iterator[str]:
         return
     for label, rule in islice(card.rules.items(), SHOWN):
         found = events.get(label) if isinstance(events, dict) else None
-        checked = (
-            isinstance(found, dict)
-            and found.get("calls")
-            and f"found {found['found']} of {found['calls']} validation calls"
-        )
+        checked = _checked(found) if isinstance(found, dict) else None
         yield f"  {label}: alerts when {rule.average_s:g} s average {rule.threshold:g}; {checked or 'not validated'}"
     if len(card.rules) > SHOWN:
         yield f"  and {len(card.rules) - SHOWN:,} more labels, which `panthoot info --json` lists"
     yield state_false_alerts(card.false_alerts, card.validation.get("false_alarm_s"))
-    if not card.calibrated and card.origin:
-        yield "uncalibrated: scan some of the site's own sound, and check its alerts, before anyone relies on it"
-    elif not card.calibrated:
-        yield f"uncalibrated: export it with {CALIBRATED_HOURS} h or more of --site-audio before anyone relies on it"
+    if not card.calibrated:
+        yield f"uncalibrated: before anyone relies on it, {CALIBRATE}"
     if not card.can_detect:
         yield "it has no 'background' class, so it serves `predict` but not `listen` or `scan`"
     if card.origin and not card.can_detect:
         yield "import it with --labels, to name those that should alert"
     if card.notes:
         yield card.notes
+
+
+def _checked(found: dict[str, JsonValue]) -> str | None:
+    if "confirmed" in found:
+        lost = f", and about {found['lost']} more are now too faint for it" if found.get("lost") else ""
+        return f"{found['confirmed']} calls were confirmed at the site{lost}"
+    return f"found {found['found']} of {found['calls']} validation calls" if found.get("calls") else None

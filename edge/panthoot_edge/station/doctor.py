@@ -16,8 +16,9 @@ from panthoot_edge.audio.ring import Block
 from panthoot_edge.audio.source import BLOCK_S, Lost, Opened
 from panthoot_edge.common.errors import PanthootError
 from panthoot_edge.common.text import iso
-from panthoot_edge.detect.card import CALIBRATED_HOURS, state_false_alerts
+from panthoot_edge.detect.card import state_false_alerts
 from panthoot_edge.detect.model import Model
+from panthoot_edge.detect.summary import CALIBRATE
 from panthoot_edge.mqtt.dialler import Dialler
 from panthoot_edge.mqtt.link import NO_SUBSCRIBERS, V5, Identity, LinkError, Post
 from panthoot_edge.protocol.messages import CHECK, topic
@@ -62,8 +63,7 @@ def _calibration(model: Model) -> Finding:
     what = f"{model.name} ({model.id}) hears {labels}; {state_false_alerts(model.card.false_alerts)}"
     if model.card.calibrated:
         return Finding("model", "ok", what)
-    remedy = f"export it with --site-audio: {CALIBRATED_HOURS} h or more from this site that hold no targets"
-    return Finding("model", "warning", f"{what}; it is uncalibrated", remedy)
+    return Finding("model", "warning", f"{what}; it is uncalibrated", f"on a laptop, {CALIBRATE}")
 
 
 def _microphone(settings: StationSettings, models: list[Model]) -> Finding:

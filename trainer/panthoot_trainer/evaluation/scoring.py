@@ -17,7 +17,7 @@ from panthoot_edge.common.labels import UNSURE, is_background
 from panthoot_edge.common.progress import progress
 from panthoot_edge.detect.card import Rule
 from panthoot_edge.detect.clips import ClipRule
-from panthoot_edge.detect.events import Event, events_in
+from panthoot_edge.detect.events import Event, Tracker
 from panthoot_edge.detect.model import Model
 from panthoot_edge.detect.sonotypes.classifier import Classifier
 from panthoot_edge.features.frontend import Timing
@@ -111,10 +111,16 @@ def score_recordings(model: Model, dataset: Dataset, *, complete: bool) -> Itera
 
 
 def alerts_in(scores: Floats, label: str, rule: Rule, timing: Timing, duration_s: float) -> list[Event]:
-    if scores.max() < rule.threshold - 1e-6:
-        return []
-    events = events_in(scores.tolist(), label, rule, timing)
-    return [replace(event, alert_s=min(event.alert_s, duration_s)) for event in events]
+    """As `events_in`, but it passes over stretches in which no score reaches the threshold, and so no average."""
+    tracker, events = Tracker(label, rule, timing), list[Event]()
+    firsts = range(0, len(scores), step := max(256, tracker.length))
+    is_high = np.maximum.reduceat(scores, firsts) >= rule.threshold - 1e-6
+    for first, is_due in zip(firsts, (is_high | np.append(False, is_high[:-1])).tolist(), strict=True):
+        if is_due or tracker.is_open:
+            tracker.catch_up(scores[max(0, first - tracker.length) : first].tolist(), (first - 1) * timing.step_s)
+            events += (event for _, event in tracker.follow(scores[first : first + step].tolist(), 0, first))
+    events += tracker.finish(math.inf)
+    return [replace(event, alert_s=min(event.alert_s, duration_s)) for event in events if event.end_s is not None]
 
 
 def _classified(

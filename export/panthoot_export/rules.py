@@ -1,6 +1,5 @@
 """Choosing each label's averaging length and threshold."""
 
-import logging
 import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,14 +8,12 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d
 from scipy.special import expit, logit
 
-from panthoot_edge.common.errors import PanthootError
 from panthoot_edge.detect.card import Rule
 from panthoot_edge.detect.events import events_in
 from panthoot_edge.features.band import HALF_SECONDS, STEP_S, WINDOW_S
 from panthoot_edge.tables.boxes import Box
-from panthoot_trainer.evaluation.alerts import STUCK_SHARE, Verdicts, alarm_s
+from panthoot_trainer.evaluation.alerts import Verdicts, alarm_s
 
-log = logging.getLogger(__name__)
 Scores = list[float]
 
 AVERAGES_S = (0.25, 0.5, 0.75, 1, 1.5, 2, 2.5, 3, 4)
@@ -32,8 +29,6 @@ PER_FALSE_ALERT_AN_HOUR = 0.01
 PER_SECOND_OF_DELAY = 0.01
 ALWAYS_IN_FALSE_ALARM = 2.0
 """Being stuck on costs twice as much as missing every call, however little audio there is to count false alerts in."""
-USUAL_FALSE_ALERT_S = 60
-"""Each false alert that a rate allows may last this long, on average."""
 SMOOTHING = 1.0
 """In log odds. Validation sets are small, so a threshold is judged together with its neighbours."""
 
@@ -94,27 +89,3 @@ def _cost(evidence: Evidence, rule: Rule) -> float:
         + max(by_count, ALWAYS_IN_FALSE_ALARM * alarm_s(false) / others_s)
         + PER_SECOND_OF_DELAY * delay_s
     )
-
-
-def rule_for_rate(label: str, rule: Rule, recordings: Sequence[Scores], allowed: float) -> Rule:
-    """The lowest threshold at which it, and every higher one, raises at most `allowed` alerts on the recordings.
-
-    Nor may they last long: an event that never ends is only one alert.
-    Audio too short to hold a few false alerts cannot show that a low threshold is safe, so it may only raise one.
-    """
-    lowest = 0.1 if allowed >= 3 else rule.threshold
-    ladder = [0.9999, 0.9995, 0.999, 0.998, 0.995, *np.arange(0.99, 0.095, -0.01).round(2).tolist()]
-    longest_s = min(STUCK_SHARE * STEP_S * sum(map(len, recordings)), USUAL_FALSE_ALERT_S * allowed)
-    chosen = None
-    for threshold in [*(step for step in ladder if step > lowest), lowest]:
-        candidate = rule.model_copy(update={"threshold": threshold})
-        events = [events_in(scores, label, candidate, HALF_SECONDS) for scores in recordings]
-        if sum(map(len, events)) > allowed or sum(map(alarm_s, events)) > longest_s:
-            break
-        chosen = candidate
-    if chosen is None:
-        raise PanthootError(
-            f"no threshold keeps {label!r} that quiet on the site audio; `panthoot scan` shows what it hears there. "
-            "If those are not calls, train with them as background"
-        )
-    return chosen
