@@ -8,42 +8,32 @@ from pathlib import Path
 from typing import Any
 
 from panthoot_edge.archive.deployments import Deployments
+from panthoot_edge.archive.judged import Judged, by_file
 from panthoot_edge.archive.occupancy_table import Occupancy
 from panthoot_edge.archive.placing import Placed
 from panthoot_edge.archive.pool import Failures
 from panthoot_edge.archive.sites import choose_sites
 from panthoot_edge.common.errors import listed
-from panthoot_edge.common.labels import is_background
+from panthoot_edge.common.labels import is_background, is_unsure
 from panthoot_edge.common.text import lasting
-from panthoot_edge.tables.table import file_named, read_table, tidy
+from panthoot_edge.tables.boxes import Box
+from panthoot_edge.tables.verdicts import Verdict, spelt_like, verdicts_for
 
 log = logging.getLogger(__name__)
-Verdicts = dict[tuple[Path, str, float], str]
 OVERLAP_S = 5
 """Consecutive files overlap a little, since a sound card's clock is not the recorder's."""
-
-
-def read_verdicts(path: Path) -> Verdicts:
-    """From the CSV that `panthoot review` gives."""
-    table, verdicts = read_table(path, ["file", "label", "start_s", "verdict"]), Verdicts()
-    numbers = table.numbers("starts")
-    for row in (row for row in table.rows if row["verdict"]):
-        file = file_named(row["file"], Path(), path.parent) or Path(row["file"])
-        label, verdict = tidy(row["label"]), tidy(row["verdict"])
-        is_confirmed = verdict.casefold() == label.casefold()
-        verdicts[file.resolve(), label, round(numbers.read(row, "starts"), 2)] = label if is_confirmed else verdict
-    return verdicts
 
 
 def occupancy_rows(
     results: Iterable[Placed],
     labels: Sequence[str],
-    verdicts: Verdicts,
+    judged: Sequence[Judged],
     deployments: Deployments | None,
     failures: Failures,
 ) -> Iterator[dict[str, Any]]:
     """Days are those of each file's zone, or else of UTC. A time without a zone still tells its own day."""
-    files, verdicts = list(results), dict(verdicts)
+    files = list(results)
+    verdicts = by_file(judged, [file.path for file in files])
     if undated := [file.path for file in files if file.scanned.origin.start.written is None]:
         failures.add(
             f"the table leaves out {len(undated)} of {len(files)} files, which do not tell on which day they were "
@@ -61,13 +51,20 @@ def occupancy_rows(
         table.note_day(site, labels, started, zone)
         for first_s, last_s in scanned.listened:
             table.add_effort(site, labels, started + first_s, started + last_s, last_s - first_s, zone)
-        for event in scanned.events:
-            verdict = verdicts.pop((path.resolve(), event.label, round(event.start_s, 2)), None) if verdicts else None
-            table.add_events(site, event.label, started + event.start_s, verdict, zone=zone)
-    if lost := [f"{path} at {start_s:g} s" for path, label, start_s in verdicts if not is_background(label)]:
+        events = [Box(event.start_s, event.end_s or event.start_s, event.label) for event in scanned.events]
+        fitting = verdicts_for(events, verdicts.get(path, ()))
+        for event, verdict in zip(events, fitting, strict=True):
+            heard = spelt_like(verdict.heard, [event.label, *labels]) if verdict else None
+            table.add_events(site, event.label, started + event.start_s, heard, zone=zone)
+        verdicts[path] = [verdict for verdict in verdicts.get(path, ()) if verdict not in fitting]
+    if lost := [f"{path} at {v.asked.start_s:g} s" for path, own in verdicts.items() for v in own if _would_count(v)]:
         log.warning("%d verdicts fit no event of this scan, and are not counted: %s", len(lost), listed(lost, 3))
     _tell(files, chosen, spans)
     return table.rows(row.site for row in deployments.rows) if deployments else table.rows()
+
+
+def _would_count(verdict: Verdict) -> bool:
+    return not (is_unsure(verdict.heard) or (is_background(verdict.asked.label) and is_background(verdict.heard)))
 
 
 def _tell(files: list[Placed], chosen: dict[Path, str], spans: list[tuple[str, float, float, Path]]) -> None:

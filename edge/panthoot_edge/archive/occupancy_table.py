@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from datetime import date, datetime, time, timedelta, tzinfo
 from typing import Any
 
-from panthoot_edge.common.labels import is_background
+from panthoot_edge.common.labels import is_background, is_unsure
 
 COLUMNS = ("site", "date", "label", "effort_h", "detections", "confirmed", "rejected")
 NA = "NA"
@@ -15,7 +15,7 @@ LONGEST_DAYS = 3660
 
 def outcome_of(label: str, verdict: str | None) -> tuple[int, int]:
     """Confirmed and rejected, as 0 or 1. A verdict is the label that the reviewer heard."""
-    return int(verdict == label), int(verdict not in (None, label))
+    return (0, 0) if is_unsure(verdict or "") else (int(verdict == label), int(verdict != label))
 
 
 class Occupancy:
@@ -46,10 +46,10 @@ class Occupancy:
         self, site: str, label: str, start: float, verdict: str | None, count: int = 1, zone: tzinfo | None = None
     ) -> None:
         day = self._day(start, zone)
-        counts = self._counts[site, day, label]
-        for index, amount in enumerate((1, *outcome_of(label, verdict))):
+        counts, (confirmed, rejected) = self._counts[site, day, label], outcome_of(label, verdict)
+        for index, amount in enumerate((1, confirmed, rejected)):
             counts[index] += amount * count
-        if verdict and verdict != label and not is_background(verdict):  # it was a call, but another one
+        if verdict and rejected and not is_background(verdict):  # it was a call, but another one
             self._counts[site, day, verdict][1] += count
 
     def rows(self, sites: Iterable[str] = ()) -> Iterator[dict[str, Any]]:

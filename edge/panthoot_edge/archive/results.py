@@ -8,7 +8,8 @@ from typing import Any, TextIO
 from panthoot_edge.archive import occupancy_table as occupancy
 from panthoot_edge.archive.deployments import Deployments
 from panthoot_edge.archive.jobs import Scan, Scanned
-from panthoot_edge.archive.occupancy import occupancy_rows, read_verdicts
+from panthoot_edge.archive.judged import read_verdicts
+from panthoot_edge.archive.occupancy import occupancy_rows
 from panthoot_edge.archive.placing import Placed, placed
 from panthoot_edge.archive.pool import Failures
 from panthoot_edge.archive.settings import ScanSettings
@@ -42,7 +43,7 @@ def write_results(
                 boxes.append((Box(row["start_s"], row["end_s"], row["label"], *band), more))
             raven.add(result.path, result.scanned.duration_s, boxes)
     elif format == "occupancy":
-        verdicts = read_verdicts(settings.verdicts) if settings.verdicts else {}
+        verdicts = read_verdicts(settings.verdicts) if settings.verdicts else []
         rows = occupancy_rows(results, job.model.card.targets, verdicts, deployments, failures)
         write_rows(rows, occupancy.COLUMNS, "csv", out)
     elif format == "audacity":

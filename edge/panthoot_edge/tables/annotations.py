@@ -22,6 +22,8 @@ _TABLE_WORD = re.compile(r"[_ -](labels?|annotations?|selections?|raven|audacity
 class Annotations:
     boxes: dict[Path, list[Box]] = field(default_factory=dict)
     """Every recording that has a table, even an empty one, with its boxes in order of time."""
+    partly_heard: set[Path] = field(default_factory=set)
+    """Those of them with nothing but verdicts, which say nothing about the rest of a recording."""
     without_table: list[Path] = field(default_factory=list)
     without_audio: list[str] = field(default_factory=list)
     """A line for each table, or part of one, whose recording is not there."""
@@ -56,6 +58,10 @@ def find_annotations(data: Path, label_column: str | None = None, *, need_labels
         for path, placed in _place(by_file, recordings, found.wrong_boxes).items():
             boxes[path] |= dict.fromkeys(placed)
     found.boxes = {path: sorted(boxes[path], key=lambda box: (box.start_s, box.end_s)) for path in sorted(boxes)}
+    gone_through = {
+        path for by_file in read.values() for path, own in by_file.items() if not any(s.is_verdict for s in own)
+    }
+    found.partly_heard = found.boxes.keys() - gone_through
     found.without_table = [path for path in recordings.paths if path not in boxes] if data.is_dir() else []
     return found
 

@@ -39,6 +39,8 @@ class Selection:
     runs_on: bool = False
     """Whether its times may count from the start of a series of files, and not from its own."""
     by_model: bool = False
+    is_verdict: bool = False
+    """Whether its table holds verdicts on some stretches, and so says nothing about the rest of the recording."""
 
     def __post_init__(self) -> None:
         if (box := self.box) and not 0 <= box.start_s <= box.end_s:

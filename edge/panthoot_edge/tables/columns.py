@@ -1,11 +1,14 @@
 """Tables with a header, other than Raven's: a person's own, BirdNET-Analyzer's, DCASE's and Kaleidoscope's."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 from panthoot_edge.common.errors import PanthootError, nearest
+from panthoot_edge.common.labels import UNSURE
 from panthoot_edge.tables.boxes import Box, Selection
 from panthoot_edge.tables.table import Row, Table, column_key, find_table, tidy
 from panthoot_edge.tables.times import Times, has_times
+from panthoot_edge.tables.verdicts import verdict_reader
 
 FILE_COLUMNS = ("file", "filename", "filepath", "path", "audiofile", "soundfile", "soundfiles")
 _OTHERS_FILE_COLUMNS = ("audiofilename", "infile")
@@ -13,6 +16,12 @@ LABEL_COLUMNS = (
     *("annotation", "species", "class", "calltype", "soundtype", "sonotype", "label", "commonname"),
     *("eventlabel", "manualid"),
 )
+_RESULTS = (
+    {"file", "label", "starts", "ends", "score"},
+    {"selection", "view", "channel", "begintimes", "endtimes", "lowfreqhz", "highfreqhz"}
+    | {"beginpath", "beginfile", "fileoffsets", "annotation", "score"},
+)
+"""The columns of a detector's findings, as plain rows and for Raven."""
 _MARKS = {"POS": "{}", "UNK": "{}?", "NEG": ""}
 """DCASE's few-shot tables have a column for each label, with one of these in each row."""
 
@@ -32,6 +41,32 @@ def is_birdnets(table: Table) -> bool:
     return "confidence" in table.columns and bool(table.first_of("commonname", "scientificname"))
 
 
+def has_verdicts(table: Table) -> bool:
+    return "verdict" in table.columns
+
+
+def why_no_labels(table: Table, chosen: str | None) -> str | None:
+    """For a table of Panthoot's own that looks like labels, and holds none to learn from."""
+    if {"station", "clocksynced"} <= table.columns.keys() and not table.first_of(*FILE_COLUMNS):
+        return f"{table.path} lists alerts without their audio; download 'Verdicts with their clips' from the hub"
+    keys = table.columns.keys()
+    is_scans = "alerts" in keys or keys - {"site", "clock", "start", "end", "secondstage"} in _RESULTS
+    if is_scans and not has_verdicts(table) and column_key(chosen or "") not in table.columns:
+        return (
+            f"{table.path} is what `scan` found, and nobody's labels; judge it with `panthoot review`, add a 'verdict' "
+            "column, or, if you have corrected every row, name the labels with --label-column"
+        )
+    return None
+
+
+def label_reader(table: Table, column: str | None) -> Callable[[Row], str]:
+    """A row without a verdict is unknown."""
+    if column != "verdict":
+        return lambda row: tidy(row[column or ""])
+    read = verdict_reader(table, next((key for key in ("label", *LABEL_COLUMNS) if table.is_filled(key)), None))
+    return lambda row: read(row) or UNSURE
+
+
 def is_manifest(table: Table) -> bool:
     """A list of files, or of parts of them. Unlike a recording's own table, it says nothing about the rest."""
     is_ravens = "selection" in table.columns and table.first_of("begintimes", "begintime")
@@ -41,7 +76,7 @@ def is_manifest(table: Table) -> bool:
 
 
 def has_labels(table: Table, chosen: str | None) -> bool:
-    return bool(table.first_of(column_key(chosen or ""), *LABEL_COLUMNS, "scientificname") or _marked(table))
+    return bool(table.first_of(column_key(chosen or ""), "verdict", *LABEL_COLUMNS, "scientificname") or _marked(table))
 
 
 def label_column(table: Table, chosen: str | None, *, needed: bool = True) -> str | None:
@@ -52,7 +87,7 @@ def label_column(table: Table, chosen: str | None, *, needed: bool = True) -> st
             guess = nearest(chosen, table.columns.values())
             raise PanthootError(f"{table.path} has no column {chosen!r}; did you mean {guess!r}?")
         return column_key(chosen)
-    if "verdict" in table.columns or (is_manifest(table) and "label" in table.columns):
+    if has_verdicts(table) or (is_manifest(table) and "label" in table.columns):
         return table.first_of("verdict", "label")
     filled = {key: cells for key in LABEL_COLUMNS if any(cells := tuple(row[key] for row in table.rows))}
     if needed and len(set(filled.values())) > 1:
@@ -71,19 +106,22 @@ def selections(table: Table, chosen: str | None = None, *, need_labels: bool = T
             f"{table.path} does not say where its sounds lie; give it the columns 'start_s' and 'end_s'"
         )
     label = None if marked and not chosen else label_column(table, chosen, needed=need_labels)
-    found = []
+    found, label_of, by_model = [], label_reader(table, label), is_birdnets(table) and not has_verdicts(table)
     for row in table.rows:
         if label is None or label in marked:
             labels = [_MARKS[row[key]].format(table.columns[key]) for key in ([label] if label else marked)]
             labels = [tidy(name) for name in labels if name] if marked else [""]
         else:
-            labels = [tidy(row[label])]
-        span, file = times.span(row), _file_of(table, row)
+            labels = [label_of(row)]
+        span, file = times.judged_span(row), _file_of(table, row)
         if span is None and any(labels):
             raise row.error("no start and end; fill them in or delete the row")
         band = (None, None) if is_birdnets(table) else times.band(row)
         boxes: list[Box | None] = [Box(*span, name, *band, tidy(row["taxon"])) for name in labels] if span else []
-        found += [Selection(box, row.where, file, by_model=is_birdnets(table)) for box in boxes or [None]]
+        found += [
+            Selection(box, row.where, file, by_model=by_model, is_verdict=has_verdicts(table))
+            for box in boxes or [None]
+        ]
     return found
 
 

@@ -10,7 +10,7 @@ from panthoot_edge.tables.times import has_times
 
 _TRACKS = (".txt", ".ann")
 OWN_SUFFIXES = (".textgrid", ".svl", ".ann")
-READ = (".txt", ".csv", ".tsv", *OWN_SUFFIXES)
+READ = (".txt", ".csv", ".tsv", ".jsonl", *OWN_SUFFIXES)
 NOT_READ = {
     ".eaf": "export it from ELAN as a Praat TextGrid",
     ".sv": "in Sonic Visualiser, use 'Export Annotation Layer'",
@@ -45,9 +45,12 @@ def read_selections(path: Path, label_column: str | None = None, *, need_labels:
         return textgrid.selections(path, text, label_column, need_labels=need_labels)
     if suffix == ".svl":
         return sonic_visualiser.selections(path, text)
-    if table := raven.find_raven(path, text):
-        return raven.selections(table, label_column, need_labels=need_labels)
-    if table := columns.find_columns(path, text):
+    ravens = raven.find_raven(path, text)
+    if table := ravens or columns.find_columns(path, text):
+        if need_labels and (why := columns.why_no_labels(table, label_column)):
+            raise NotUsed(why)
+        if ravens:
+            return raven.selections(table, label_column, need_labels=need_labels)
         if not (has_times(set(table.columns)) or columns.has_labels(table, label_column)):
             return None
         return columns.selections(table, label_column, need_labels=need_labels)
@@ -68,8 +71,8 @@ def holds_annotations(path: Path, label_column: str | None) -> bool:
             return bool(found and (suffix in _TRACKS or found[0].file))
     except PanthootError:
         return path.name.casefold().endswith("selections.txt")  # reading it will name its fault
-    if "alerts" in table.columns and "verdict" not in table.columns:
-        raise NotUsed(f"{path} is what `scan` found, and nobody's labels")
+    if why := columns.why_no_labels(table, label_column):
+        raise NotUsed(why)
     if columns.is_manifest(table) and columns.has_labels(table, label_column):
         raise IsManifest(f"{path} is a manifest; give it by name to use it")
     return has_times(set(table.columns)) and columns.has_labels(table, label_column)

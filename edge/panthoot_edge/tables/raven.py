@@ -32,6 +32,7 @@ def selections(table: Table, label_column: str | None = None, *, need_labels: bo
     offset = table.first_of("fileoffsets", "fileoffset")
     label = columns.label_column(table, label_column, needed=need_labels)
     numbers, by_model = table.numbers(begin, end or length, low, high, offset), columns.is_birdnets(table)
+    label_of, is_verdict = columns.label_reader(table, label), columns.has_verdicts(table)
 
     found: dict[tuple[object, ...], Selection] = {}
     for row in table.rows:
@@ -42,11 +43,13 @@ def selections(table: Table, label_column: str | None = None, *, need_labels: bo
         start_s = begin_s if own_s is None else own_s
         has_band = low and high and row[low] and not by_model  # BirdNET gives all that it listens to
         band = band_of(numbers.read(row, str(low)), numbers.read(row, str(high))) if has_band else (None, None)
-        box = Box(start_s, round(start_s + length_s, 9), tidy(row[label]) if label else "", *band, tidy(row["group"]))
+        box = Box(start_s, round(start_s + length_s, 9), label_of(row), *band, tidy(row["group"]))
         key = (row["selection"] or band, file, begin_s, length_s, box.label)
         if key not in found or row["view"].casefold().startswith("spectrogram"):
-            is_empty = by_model and row["commonname"] == "nocall"
-            found[key] = Selection(None if is_empty else box, row.where, file, bool(file) and own_s is None, by_model)
+            is_empty, runs_on = by_model and row["commonname"] == "nocall", bool(file) and own_s is None
+            found[key] = Selection(
+                None if is_empty else box, row.where, file, runs_on, by_model and not is_verdict, is_verdict
+            )
     return list(found.values())
 
 

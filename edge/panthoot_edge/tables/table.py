@@ -1,7 +1,8 @@
-"""The one reader of delimited text."""
+"""The one reader of delimited text, and of JSON lines."""
 
 import csv
 import io
+import json
 import os
 import re
 import unicodedata
@@ -21,6 +22,7 @@ MISSING = ("", "NA")
 _TITLE_LINES = 30
 _FIGURE = re.compile(r"[-+.,\u2212]?\d")
 _ESCAPE = re.compile(r"^'(?=[=+@-])")  # what keeps a spreadsheet from taking text for a formula
+_JSON = re.compile(r'\s*\{\s*"')
 _SPACES = " \u00a0\u202f'\u2019"
 _NUMBER = {
     mark: re.compile(
@@ -144,6 +146,8 @@ def table_text(path: Path) -> str:
 
 def find_table(path: Path, text: str, is_header: Callable[[set[str]], bool]) -> Table | None:
     """The table under the first line that passes for its header, whichever delimiter makes it so."""
+    if _JSON.match(text):
+        return table if is_header(set((table := _json_table(path, text)).columns)) else None
     head = "".join(islice(io.StringIO(text[: 2**17], newline=None), _TITLE_LINES))
     found = [
         (-len(cells), line, delimiter)
@@ -165,6 +169,20 @@ def find_table(path: Path, text: str, is_header: Callable[[set[str]], bool]) -> 
         if any(cells[len(keys) :]):
             raise row.error(f"{len(cells)} cells under {len(keys)} columns; quote any cell that holds {delimiter!r}")
     return Table(path, {key: name for key, name in zip(keys, header, strict=True) if name}, rows)
+
+
+def _json_table(path: Path, text: str) -> Table:
+    keys, rows = dict[str, str](), []
+    for number, line in enumerate(text.split("\n"), 1):
+        if not line.strip():
+            continue
+        try:
+            fields = json.loads(line).items()
+        except (ValueError, AttributeError, RecursionError):
+            raise PanthootError(f"{path} line {number} is not a row of `panthoot scan --format jsonl`") from None
+        keys |= {name: column_key(name) for name, _ in fields if name not in keys}
+        rows.append(Row(path, number, {keys[name]: "" if value is None else str(value) for name, value in fields}))
+    return Table(path, {key: name for name, key in keys.items()}, rows)
 
 
 def read_table(path: Path, required: Sequence[str]) -> Table:

@@ -7,6 +7,7 @@ from panthoot_edge.common.errors import PanthootError
 from panthoot_edge.tables.boxes import band_of
 from panthoot_edge.tables.table import MISSING, Row, Table
 
+JUDGED = ("judgedfroms", "judgedtos")
 _SECONDS = {"s|secs?|seconds?": 1, "ms|msecs?|milliseconds?": 1e-3, "mins?|minutes?": 60, "": 1}
 _HERTZ = {"hz": 1, "khz": 1e3, "": 1}
 _OF = "(?:time|t|event|call|sound|seg|segment|box|label|annotation)?"
@@ -63,6 +64,8 @@ class Times:
         def find(pattern: str, units: dict[str, float] = _SECONDS) -> Column | None:
             return next(iter(_named(numeric, pattern, units)), None)
 
+        # Beside a verdict: the part of the row's stretch that the reviewer was shown, or drew.
+        self._judged = [Column(key, 1) for key in JUDGED if key in table.columns]
         self._length = find(_DURATION)
         self._start = find(_START) or (self._length and find(f"{_OFFSET}|time"))
         self._end = find(_END) or (find(_OFFSET) if self._start and "onset" in self._start.key else None)
@@ -70,6 +73,7 @@ class Times:
         self._low = find(_LOW, _HERTZ) or find("bottomfreq", {"": 1e3})
         self._high = find(_HIGH, _HERTZ) or find("topfreq", {"": 1e3})
         times = [self._start, self._end, self._length] if self._start and (self._end or self._length) else []
+        times += self._judged if times and len(self._judged) == len(JUDGED) else []
         self._numbers = table.numbers(*(column and column.key for column in (*times, self._low, self._high)))
 
         # Beside the times that are used, the date and hour of a call add nothing. `alert_s` is from `scan`.
@@ -102,6 +106,12 @@ class Times:
                 "column's name to have it passed over"
             )
         return start_s, ends_s[0]
+
+    def judged_span(self, row: Row) -> tuple[float, float] | None:
+        """As `span`, or the part of it that its verdict speaks of."""
+        if len(self._judged) < len(JUDGED) or any(row[key] in MISSING for key in JUDGED):
+            return self.span(row)
+        return self._read(row, self._judged[0]), self._read(row, self._judged[1])
 
     def band(self, row: Row) -> tuple[float | None, float | None]:
         if not (self._low and self._high) or row[self._high.key] in MISSING:
