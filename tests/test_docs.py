@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from unittest.mock import Mock
 
 import jsonschema
 import pytest
@@ -19,7 +20,7 @@ from panthoot_edge.protocol.schema import schema
 from panthoot_edge.station.settings import StationSettings
 from panthoot_export.settings import ExportSettings
 from panthoot_hub.settings import HubSettings, WebSettings
-from panthoot_hub.web.app import build_app
+from panthoot_hub.web.app import fleet_app, scan_app, search_app
 from panthoot_trainer.settings import TrainSettings
 from tests.support import sounds
 from tests.support.fleet import start_provisioned
@@ -131,11 +132,12 @@ def test_every_command_setting_and_address_is_documented():
         for name in kind.model_fields
     }
     assert [name for name in names if f"`{name}`" not in text_of("settings.md")] == []
-    assert [
-        path
-        for path in build_app(None, WebSettings(), None).openapi()["paths"]
-        if f"{path}`" not in text_of("hub-api.md")
-    ] == []
+    apps = (
+        fleet_app(Mock(settings=HubSettings())),
+        scan_app(Mock(), Path("found.csv"), WebSettings()),
+        search_app(Mock(examples=list, standing=lambda: Mock(band=(0, 1))), "project", WebSettings()),
+    )
+    assert [path for app in apps for path in app.openapi()["paths"] if f"{path}`" not in text_of("hub-api.md")] == []
     fields = {name for kind in messages.KINDS.values() for name in kind.model_fields}
     assert [name for name in fields if f"`{name}`" not in text_of("messages.md")] == []
 

@@ -3,12 +3,15 @@
 import sys
 from contextlib import closing
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Context, Option, Typer
 
 from panthoot_edge.cli import options
 from panthoot_edge.common.errors import PanthootError, needs_extra
+
+if TYPE_CHECKING:
+    from panthoot_edge.archive.search_loop import SearchLoop
 
 hub_app, review_app = Typer(), Typer()
 Port = Annotated[int | None, Option(metavar="N", help="The page's port. [default: 8000]")]
@@ -42,9 +45,10 @@ def hub(
     settings = load_settings(HubSettings, context.params, config)
     with needs_extra("hub"):
         from panthoot_hub.service import running_hub
+        from panthoot_hub.web.app import fleet_app
         from panthoot_hub.web.server import serve
     with running_hub(settings) as running:
-        serve(running.store, settings, running)
+        serve(fleet_app(running), settings)
 
 
 def import_card(
@@ -76,29 +80,60 @@ def import_card(
 @review_app.command()
 def review(
     context: Context,
-    results: Annotated[Path, Argument(metavar="RESULTS", help="What `scan --format jsonl` or `csv` wrote.")],
+    results: Annotated[
+        Path,
+        Argument(metavar="RESULTS|PROJECT", help="What `scan --format jsonl` or `csv` wrote, or a search project."),
+    ],
     audio: Annotated[
-        list[Path] | None, Argument(metavar="[AUDIO...]", help="What was scanned, for the unflagged sample.")
+        list[Path] | None,
+        Argument(metavar="[AUDIO...]", help="What was scanned: for the unflagged sample, or if it moved."),
     ] = None,
     per_band: Annotated[int, Option(min=1, metavar="N", help="Events of each label from each band of scores.")] = 10,
     unflagged: Annotated[int, Option(min=0, max=10000, metavar="N", help="Stretches in which nothing was found.")] = 20,
+    verdicts: Annotated[
+        list[Path] | None,
+        Option(metavar="FILE|DIR", help="Also take the verdicts of this CSV or .review folder. Can be repeated."),
+    ] = None,
+    timezone: Annotated[
+        str | None, Option(metavar="ZONE", help="For clock times. [default: each recorder's own clock]")
+    ] = None,
     port: Port = None,
     host: Host = None,
 ) -> None:
-    """Listen to a sample of scan's results, and learn the precision at each threshold."""
+    """Judge a sample of scan's results and learn their precision, or take a search from its example to a model."""
+    from panthoot_edge.archive.search_loop import is_project, open_project
     from panthoot_edge.common.rows import write_rows
     from panthoot_edge.common.settings import load_settings
-    from panthoot_hub.review import sampling
     from panthoot_hub.settings import WebSettings
-    from panthoot_hub.store.database import Store
 
-    settings, found = load_settings(WebSettings, context.params), sampling.read_results(results)
+    settings = load_settings(WebSettings, context.params)
     with needs_extra("hub"):
+        from panthoot_hub.review import opening, precision
+        from panthoot_hub.web.app import scan_app, search_app
         from panthoot_hub.web.server import serve
-    with closing(Store(results.with_name(f"{results.name}.review"))) as store:
-        with store.writing() as database:
-            sampling.store_sample(database, sampling.draw_sample(found, audio or [], per_band, unflagged))
-        serve(store, settings)
+    if is_project(results):
+        if audio or verdicts:
+            raise PanthootError("a project takes recordings from `search start`, and tables from `search judge`")
+        with closing(open_project(results)) as project:
+            serve(search_app(project, results.resolve().name, settings), settings)
+        return
+    wanted = opening.Wanted(per_band, unflagged, settings.zone if settings.timezone else None)
+    with opening.review_of(results, audio or [], verdicts or [], wanted) as store:
+        serve(scan_app(store, results, settings), settings)
         with store.reading() as database:
-            rows = sampling.precision(database)["rows"]
-    write_rows(rows, ("label", "threshold", "events", "reviewed", "precision", "low", "high"), "table", sys.stdout)
+            rows = precision.precision(database)["rows"]
+    write_rows(rows, precision.COLUMNS, "table", sys.stdout)
+
+
+def serve_rounds(
+    loop: "SearchLoop", name: str, *, purpose: Literal["search", "calibration"], port: int | None, host: str | None
+) -> None:
+    """For the commands of other packages: the page of a search, until Ctrl-C."""
+    from panthoot_edge.common.settings import load_settings
+    from panthoot_hub.settings import WebSettings
+
+    settings = load_settings(WebSettings, {"port": port, "host": host})
+    with needs_extra("hub"):
+        from panthoot_hub.web.app import search_app
+        from panthoot_hub.web.server import serve
+    serve(search_app(loop, name, settings, purpose), settings)

@@ -27,6 +27,7 @@ from panthoot_hub.settings import HubSettings
 from panthoot_hub.store.database import Store
 from panthoot_hub.store.detections import add_detection
 from panthoot_hub.store.effort import add_effort
+from panthoot_hub.web.app import fleet_app
 from panthoot_hub.web.server import serve
 
 log = logging.getLogger(__name__)
@@ -93,7 +94,7 @@ def run_web_demo(port: int) -> None:
         for station in stations:
             stack.callback(station.stop)
         log.info("Four simulated stations hear synthetic sound, and their past is made up. Ctrl-C ends this.")
-        serve(hub.store, settings, hub)
+        serve(fleet_app(hub), settings)
 
 
 def _make_up_history(store: Store, station: Station, rng: random.Random) -> None:

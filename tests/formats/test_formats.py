@@ -23,6 +23,7 @@ from panthoot_trainer.models.networks import build_network
 from panthoot_trainer.run import RunFolder
 from tests.support.hub import Office
 from tests.support.messages import DAWN, effort
+from tests.support.review import found, noise, sitting, write_results
 
 HERE = Path(__file__).parent
 
@@ -33,11 +34,11 @@ def restored(sample, path):
 
 
 def test_a_model_file_scores_as_it_did(scene):
-    found = [
+    heard = [
         [event.label, event.start_s, event.end_s, pytest.approx(event.score, abs=0.01)]
         for event in scan(load_model(HERE / "model-1.onnx"), scene)
     ]
-    assert found == json.loads((HERE / "model-1.events.json").read_text())
+    assert heard == json.loads((HERE / "model-1.events.json").read_text())
 
 
 def test_a_run_still_fits_its_network(tmp_path):
@@ -70,6 +71,38 @@ def test_a_hub_store_keeps_its_events_verdicts_and_effort(tmp_path):
         (1, 0.317, 3.158),
         (0, 0.683, 0),
     ]
+
+
+@pytest.mark.parametrize("folder", ["card", "renamed"])
+def test_a_review_store_keeps_its_verdicts_and_its_estimate(tmp_path, folder):
+    names = ("R1_20270101_060000.wav", "R1_20270102_060000.wav")
+    for seed, name in enumerate(names):
+        noise(f"{folder}/{name}", seed)
+    scores = [0.97, 0.85] * 4
+    rows = [found(f"card/{name}", 2 + 5 * n, 4 + 5 * n, score=scores[n]) for name in names for n in range(8)]
+    (tmp_path / "found.jsonl.review").mkdir()
+    with closing(sqlite3.connect("found.jsonl.review/hub.sqlite")) as database:
+        database.executescript((HERE / "review-1.sql").read_text().replace("/survey", str(tmp_path)))
+    for results in ("second.jsonl", "found.jsonl", "found.jsonl"):
+        with sitting(write_results(rows, results), folder, per_band=4, unflagged=1) as review:
+            assert {(name[10], start_s): verdict for (name, start_s, _), verdict in review.verdicts().items()} == {
+                **{("1", 7): "argus", ("1", 12): "gibbon", ("1", 17): "gibbon"},
+                **{("2", 2): "background", ("2", 7): "gibbon", ("2", 12): "gibbon", ("2", 43.27): "gibbon"},
+            }
+            figures = review.precision()
+            assert [(row["events"], row["counted"], row["precision"]) for row in figures["rows"]] == [
+                (16, 6, 0.667),
+                (8, 3, 0.667),
+            ]
+            assert (figures["unflagged"], len(review.events(sampled=True))) == ({"reviewed": 1, "with_calls": 1}, 9)
+
+
+def test_a_hub_stores_verdict_in_other_letter_case_is_a_confirmation(tmp_path):
+    restored("hub-1.sql", tmp_path / "hub.sqlite")
+    with closing(sqlite3.connect(tmp_path / "hub.sqlite")) as database:
+        database.executescript("UPDATE events SET verdict = 'Gibbon'; INSERT INTO labels VALUES ('Gibbon')")
+    with closing(Office(tmp_path)) as office:
+        assert (len(office.events(verdict="confirmed")), office.rows("SELECT * FROM labels")) == (1, [("gibbon",)])
 
 
 def test_a_journal_of_format_2_keeps_its_streams_and_what_waits_for_the_clock(tmp_path):

@@ -41,9 +41,10 @@ def test_from_a_call_to_the_page_its_clip_a_rejection_and_the_manifest(hub, brok
     expect(page.locator("#stations li")).to_contain_text("listening")
     page.locator("#events button", has_text="gibbon").click()
     page.keyboard.press("a")
-    expect(page.locator("#spectrogram")).to_have_js_property("naturalWidth", 720)
+    expect(page.locator("#spectrogram img")).to_have_js_property("naturalWidth", 720)
     page.keyboard.press("Space")
     expect(page.locator("#sound")).to_have_js_property("paused", False)
+    expect(page.locator("#reject")).to_be_enabled()
     page.keyboard.press("x")
     expect(page.locator("#events .verdict")).to_have_text("rejected")
     page.keyboard.press("Escape")
@@ -57,6 +58,37 @@ def test_from_a_call_to_the_page_its_clip_a_rejection_and_the_manifest(hub, brok
     (tmp_path / "here.csv").write_text(hub.text("manifest.csv"))
     assert load_dataset([tmp_path / "here.csv"], TrainSettings()).examples[0].box == example.box
     assert all(url.startswith((hub.url, "data:")) for url in requests)
+
+
+def test_verdicts_without_clips_are_never_left_out_in_silence(open_hub, stations, page, cli, refused, tmp_path):
+    hub = open_hub("--timezone", "Asia/Kuching")
+    for seq in (1, 2, 3):
+        publish(stations, numbered(seq))
+    until(lambda: len(hub.events()) == 3)
+    page.goto(hub.url)
+    page.click("#events button")
+    for place, choice in enumerate(("#reject", "#unsure"), 1):
+        expect(page.locator("#review-place")).to_have_text(f"{place} of 3")
+        page.click(choice)
+    page.click("#close")
+    expect(page.locator("#lacking")).to_contain_text("The sound of 2 of 2 verdicts is not here: 2 not asked for")
+    page.click("#ask-all")
+    expect(page.locator("#lacking")).to_contain_text("2 on the way")
+    assert hub.get("events/1/verdict", "PUT", {"verdict": "GIBBON"})["verdict"] == "gibbon"
+    assert [len(hub.events(f"verdict={kind}")) for kind in ("confirmed", "rejected", "unsure")] == [1, 1, 1]
+    (day,) = csv.DictReader(io.StringIO(hub.text("occupancy.csv")))
+    assert (day["detections"], day["confirmed"], day["rejected"], hub.get("about")["labels"]) == (
+        "3",
+        "1",
+        "1",
+        ["gibbon"],
+    )
+
+    (tmp_path / "verdicts.zip").write_bytes(hub.request("/api/manifest.zip")[1])
+    report = cli("data", "inspect", sounds.class_folders(tmp_path / "data"), "verdicts.zip").out
+    assert "3 verdicts have no audio, and are left out: the clip of ridge at" in report
+    (tmp_path / "events.csv").write_text(hub.text("events.csv"))
+    assert "lists alerts without their audio" in refused("data", "inspect", "events.csv")
 
 
 def test_markup_and_formulas_stay_text_and_the_page_fits_a_phone(hub, stations, page):
@@ -134,13 +166,14 @@ def test_review_samples_a_scan_and_its_verdicts_reach_precision_and_occupancy(st
     assert [event["label"] for event in sample].count("background") == 2 < len(sample) < 10
     page.locator("#events button").first.click()
     for number, event in enumerate(sample, 1):
-        expect(page.locator("#spectrogram")).to_have_attribute("src", f"api/events/{event['n']}/clip.png?high_hz=4000")
+        expect(page.locator("#spectrogram img")).to_have_attribute("src", f"api/events/{event['n']}/clip.jpg")
+        expect(page.locator("#confirm")).to_be_enabled()
         if event["label"] == "gibbon":
             page.keyboard.type("largus\n")
         else:
-            page.keyboard.press("c")
+            page.keyboard.press("x" if event["label"] == "background" else "c")
         until(lambda number=number: len(site.events("verdict=confirmed") + site.events("verdict=rejected")) == number)
-    expect(page.locator("#unflagged")).to_have_text("0 of 2 unflagged stretches held a call.")
+    expect(page.locator("#unflagged")).to_have_text("0 of 2 stretches in which nothing was found held a call.")
     assert {row["label"]: row["precision"] for row in site.get("precision")["rows"]} == {
         "chainsaw": 1,
         "chimpanzee": 1,

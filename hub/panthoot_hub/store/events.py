@@ -8,11 +8,23 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AwareDatetime, ConfigDict, Field
 
-from panthoot_edge.common.labels import is_background
+from panthoot_edge.common.labels import is_background, is_unsure
 from panthoot_edge.common.settings import Record
 from panthoot_hub.store import hours
 
 Day = Annotated[date, Field(ge=date(1900, 1, 1), le=date(3000, 1, 1))]
+
+_UNSURE = "(verdict GLOB '[?]*' OR verdict GLOB '*[?]')"
+_VERDICTS = {
+    "unreviewed": "verdict IS NULL",
+    "reviewed": "verdict IS NOT NULL",
+    "confirmed": "verdict = label",
+    "rejected": f"verdict != label AND NOT {_UNSURE}",
+    "unsure": f"verdict IS NOT NULL AND {_UNSURE}",
+}
+_IS_IN_USE = (
+    "SELECT 1 FROM events WHERE label = ?1 UNION ALL SELECT 1 FROM events INDEXED BY reviewed_events WHERE verdict = ?1"
+)
 
 
 class Filter(Record):
@@ -24,7 +36,7 @@ class Filter(Record):
     until: AwareDatetime | None = None
     first_day: Day | None = None
     last_day: Day | None = None
-    verdict: Literal["unreviewed", "confirmed", "rejected"] | None = None
+    verdict: Literal["unreviewed", "reviewed", "confirmed", "rejected", "unsure"] | None = None
     sampled: bool = False
 
     def in_zone(self, zone: tzinfo) -> Self:
@@ -41,10 +53,17 @@ class Page(Filter):
     limit: int = Field(default=100, ge=1, le=1000)
 
 
-def set_verdict(database: sqlite3.Connection, event: sqlite3.Row, verdict: str | None) -> None:
-    update(database, event, verdict=verdict)
-    if verdict and not is_background(verdict):
+def set_verdict(database: sqlite3.Connection, event: sqlite3.Row, verdict: str | None, part: str | None = None) -> None:
+    update(database, event, verdict=verdict, part=verdict and part)
+    if verdict and not (is_background(verdict) or is_unsure(verdict)):
         database.execute("INSERT OR IGNORE INTO labels VALUES (?)", (verdict,))
+    if (old := event["verdict"]) and not database.execute(_IS_IN_USE, (old,)).fetchone():
+        database.execute("DELETE FROM labels WHERE label = ?", (old,))  # a slip of the fingers
+
+
+def labels(database: sqlite3.Connection) -> list[str]:
+    found = (label for (label,) in database.execute("SELECT label FROM labels LIMIT 2000"))
+    return [label for label in found if not (is_background(label) or is_unsure(label))]
 
 
 def find_event(database: sqlite3.Connection, n: int) -> sqlite3.Row | None:
@@ -54,8 +73,28 @@ def find_event(database: sqlite3.Connection, n: int) -> sqlite3.Row | None:
 
 def select_events(database: sqlite3.Connection, chosen: Filter) -> Iterator[sqlite3.Row]:
     """The newest first."""
+    source, values = _chosen(chosen)
+    limit = chosen.limit if isinstance(chosen, Page) else -1
+    return database.execute(f"SELECT * FROM {source} ORDER BY at DESC, n DESC LIMIT ?", (*values, limit))
+
+
+def count_events(database: sqlite3.Connection, chosen: Filter) -> int:
+    source, values = _chosen(chosen)
+    return int(database.execute(f"SELECT count(*) FROM {source}", values).fetchone()[0])
+
+
+def clips_of_verdicts(database: sqlite3.Connection) -> dict[str, int]:
+    """How many of the judged events have their clip, wait for it, have not been asked for it, or cannot have it."""
+    counts = dict.fromkeys(("here", "asked", "not_asked", "lost"), 0)
+    for clip, count in database.execute(
+        "SELECT clip, count(*) FROM events INDEXED BY reviewed_events WHERE verdict IS NOT NULL GROUP BY clip"
+    ):
+        counts[clip if clip in ("here", "asked") else "lost" if clip else "not_asked"] += count
+    return counts
+
+
+def _chosen(chosen: Filter) -> tuple[str, list[Any]]:
     page = chosen if isinstance(chosen, Page) else None
-    verdicts = {"unreviewed": "verdict IS NULL", "confirmed": "verdict = label", "rejected": "verdict != label"}
     conditions: dict[str, Any] = {
         "station = ?": chosen.station,
         "label = ?": chosen.label,
@@ -65,18 +104,16 @@ def select_events(database: sqlite3.Connection, chosen: Filter) -> Iterator[sqli
         "(at, n) < (SELECT at, n FROM events WHERE n = ?)": page and page.before,
     }
     given = {condition: value for condition, value in conditions.items() if value not in (None, "")}
-    where = " AND ".join([*given, verdicts[chosen.verdict] if chosen.verdict else "true"])
-    source = "events INDEXED BY reviewed_events" if chosen.verdict in ("confirmed", "rejected") else "events"
-    return database.execute(
-        f"SELECT * FROM {source} WHERE {where} ORDER BY at DESC, n DESC LIMIT ?",
-        (*given.values(), page.limit if page else -1),
-    )
+    where = " AND ".join([*given, _VERDICTS[chosen.verdict] if chosen.verdict else "true"])
+    source = "events" if chosen.verdict in (None, "unreviewed") else "events INDEXED BY reviewed_events"
+    return f"{source} WHERE {where}", list(given.values())
 
 
 def as_json(event: sqlite3.Row) -> dict[str, Any]:
     """The station's latest message about it, and what the hub adds."""
     fields: dict[str, Any] = json.loads(event["message"])
     fields["n"], fields["verdict"], fields["clip"] = event["n"], event["verdict"], event["clip"]
+    fields["part"] = event["part"] and json.loads(event["part"])
     return fields | {"imported": True} if event["imported"] else fields
 
 

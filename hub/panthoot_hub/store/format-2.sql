@@ -73,3 +73,20 @@ CREATE INDEX rung_by_time ON rung (at);
 CREATE TABLE first_health (station TEXT PRIMARY KEY, health TEXT) WITHOUT ROWID;
 INSERT INTO first_health SELECT name, NULL FROM stations;
 INSERT INTO meta VALUES ('first_health_since', (julianday('now') - 2440587.5) * 86400);
+
+-- What a verdict speaks of, where that is not just its event: JSON with start_s and end_s, and a band if it was drawn.
+ALTER TABLE events ADD part TEXT;
+-- `Gibbon` is `gibbon`.
+UPDATE events SET verdict = label WHERE verdict != label AND verdict = label COLLATE NOCASE;
+DELETE FROM labels WHERE label NOT IN (SELECT label FROM events UNION SELECT verdict FROM events WHERE verdict NOT NULL);
+
+-- In the review of a scan: the event's place in the random order of sampling, from 0 to 1, or NULL if the scan did not
+-- find it; and whether its verdict is older than this sample.
+ALTER TABLE events ADD draw REAL;
+ALTER TABLE events ADD carried INTEGER NOT NULL DEFAULT 0;
+-- There the events are made anew from each scan, and this is what lasts. A verdict that was taken back is NULL.
+CREATE TABLE verdicts (
+    file TEXT NOT NULL, recording TEXT NOT NULL, start_s REAL NOT NULL, end_s REAL NOT NULL, label TEXT NOT NULL,
+    verdict TEXT, part TEXT, given REAL NOT NULL,
+    PRIMARY KEY (file, recording, start_s, end_s, label)
+) WITHOUT ROWID;

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from typing import Any
 
-from panthoot_edge.common.labels import is_background
+from panthoot_edge.common.labels import is_background, is_unsure
 from panthoot_edge.protocol.messages import QUARTER_S
 
 log = logging.getLogger(__name__)
@@ -29,7 +29,7 @@ def was_listened_to(database: sqlite3.Connection, station: str, at: float) -> bo
 
 def place_of(event: sqlite3.Row) -> tuple[str, int, bool] | None:
     """The label and quarter of an hour that an event counts under, if any, and whether it waits for its effort."""
-    label = event["verdict"] or event["label"]
+    label = event["label"] if is_unsure(event["verdict"] or "") else event["verdict"]
     counts = event["synced"] and not event["replay"] and not is_background(label)
     return (label, int(event["at"] // QUARTER_S), not event["listened"]) if counts else None
 

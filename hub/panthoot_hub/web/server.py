@@ -4,18 +4,16 @@ import logging
 import socket
 
 import uvicorn
+from fastapi import FastAPI
 
 from panthoot_edge.cli.options import on_stop_signals
 from panthoot_edge.common.errors import PanthootError
-from panthoot_hub.service import Hub
 from panthoot_hub.settings import WebSettings, is_loopback
-from panthoot_hub.store.database import Store
-from panthoot_hub.web.app import build_app
 
 log = logging.getLogger(__name__)
 
 
-def serve(store: Store, settings: WebSettings, hub: Hub | None = None) -> None:
+def serve(app: FastAPI, settings: WebSettings) -> None:
     is_v6 = ":" in settings.host
     try:
         listener = socket.create_server(
@@ -25,9 +23,7 @@ def serve(store: Store, settings: WebSettings, hub: Hub | None = None) -> None:
         raise PanthootError(
             f"cannot serve on {settings.host} port {settings.port} ({error.strerror}); try another --port"
         ) from None
-    config = uvicorn.Config(
-        build_app(store, settings, hub), log_level="error", access_log=False, timeout_graceful_shutdown=2
-    )
+    config = uvicorn.Config(app, log_level="error", access_log=False, timeout_graceful_shutdown=2)
     server, host = uvicorn.Server(config), f"[{settings.host}]" if is_v6 else settings.host
     if not is_loopback(settings.host):
         log.warning("the page and its login travel unencrypted: use a VPN, or a proxy with TLS")

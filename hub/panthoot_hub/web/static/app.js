@@ -1,97 +1,101 @@
 // Keeps the page up to date.
-import { about, api, byId, caveatOf, element, stateOf, verdictOf, what, when, where } from "./page.js";
+import { lookForClips } from "./clips.js";
+import { loadGrid } from "./grid.js";
+import "./keys.js";
+import { loadList, offer, takeFilters } from "./list.js";
+import { api, byId, counted, onPress, write } from "./page.js";
 import { drawActivity, drawPrecision, drawStations } from "./panels.js";
-import { openReview, refreshReview, setUpReview } from "./review.js";
+import "./search.js";
+import { change, onChange, say, state } from "./state.js";
+import { onSaved } from "./verdicts.js";
 
-const PAGE = 100;
 const REFRESH_MS = 1500;
 const SUMMARIES_EVERY = 4;
-const filters = byId("filters");
-let events = [];
-let drawn = "";
 
-function query() {
-  const chosen = new URLSearchParams([...new FormData(filters)].filter(([, value]) => value));
-  if (about.mode === "review") chosen.set("sampled", "true");
-  return String(chosen);
-}
-
-function drawEvents() {
-  if (drawn === (drawn = JSON.stringify(events))) return;
-  byId("no-events").hidden = events.length > 0;
-  byId("events").replaceChildren(...events.map((event) => {
-    const verdict = verdictOf(event);
-    const row = element(
-      "button", "",
-      element("span", "when", when(event)), element("span", "label", what(event)), element("span", "station", where(event)),
-      element("span", "score", event.score.toFixed(2)),
-      element("span", `verdict ${verdict === "confirmed" ? verdict : verdict && "rejected"}`, verdict || stateOf(event)),
-    );
-    row.title = caveatOf(event);
-    row.onclick = () => openReview(event);
-    return element("li", "", row);
-  }));
-}
-
-async function loadEvents(older = false) {
-  const asked = query();
-  const page = (await api(`events?${asked}${older ? `&before=${events.at(-1).n}` : ""}`)).events;
-  if (asked !== query()) return;
-  // The newest page takes the place of the start of the list; older pages that were opened stay.
-  const kept = events.findIndex((event) => event.n === page.at(-1)?.n) + 1;
-  const rest = page.length === PAGE && kept ? events.slice(kept) : [];
-  events = older ? [...events, ...page] : [...page, ...rest];
-  if (older || !rest.length) byId("older").hidden = page.length < PAGE;
-  drawEvents();
-}
-
-function offer(select, names) {
-  const known = new Set([...select.options].map((option) => option.value));
-  for (const name of names.filter((own) => !known.has(own)).sort()) select.append(new Option(name, name));
-}
-
-async function loadSummaries() {
-  Object.assign(about, await api("about"));
-  document.body.className = about.mode;
-  byId("events-csv").href = `api/events.csv?${query()}`;
-  offer(filters.elements.label, about.labels);
-  offer(byId("labels"), about.labels);
-  if (about.mode === "review") return drawPrecision(await api("precision"));
-  byId("zone").textContent = `times in ${about.timezone}`;
-  const [{ stations }, activity] = await Promise.all([api("stations"), api(`activity?${query()}`)]);
-  offer(filters.elements.station, stations.map((station) => station.name));
-  drawStations(stations);
-  drawActivity(activity);
-}
-
-async function refresh(everything) {
-  let trouble = "";
-  try {
-    if (everything || !about.mode) await loadSummaries();
-    await Promise.all([loadEvents(), refreshReview()]);
-    if (about.broker?.connected === false) trouble = `The hub has no broker, so this may be out of date. ${about.broker.problem ?? ""}`;
-  } catch (error) {
-    trouble = `The hub does not answer, so this may be out of date. ${error.message}`;
-  }
-  byId("trouble").hidden = !trouble;
-  byId("trouble").textContent = trouble;
-}
-
-setUpReview({
-  events: () => events,
-  changed(event) {
-    events = events.map((own) => (own.n === event.n ? event : own));
-    drawEvents();
-    loadSummaries().catch(() => {});
+const summaries = {
+  async hub() {
+    const { query } = state.list;
+    const [{ stations }, activity, progress] = await Promise.all(["stations", `activity?${query}`, "judged-clips"].map((path) => api(path)));
+    offer(byId("filters").elements.station, stations.map((station) => station.name), [""]);
+    drawStations(stations);
+    if (query === state.list.query) drawActivity(activity);
+    return progress;
   },
-});
-filters.onchange = () => {
-  events = [];
-  refresh(true);
+  async review() {
+    const [precision, all, judged] = await Promise.all(["precision", "count?sampled=true", "count?sampled=true&verdict=reviewed"].map((path) => api(path)));
+    drawPrecision(precision);
+    return { all: all.events, judged: judged.events };
+  },
+  search: () => api("search"),
 };
-byId("older").onclick = () => loadEvents(true);
 
+async function load(withSummaries) {
+  const isFirst = !state.about.mode;
+  if (withSummaries || isFirst) change({ about: await api("about") });
+  if (isFirst) {
+    takeFilters();
+    if (state.about.mode !== "hub") loadGrid();
+  }
+  const summed = withSummaries || isFirst ? summaries[state.about.mode]() : state.progress;
+  const [progress] = await Promise.all([summed, loadList(), lookForClips()]);
+  const { broker } = state.about;
+  const trouble = broker?.connected === false ? `The hub has no broker, so this may be out of date. ${broker.problem ?? ""}` : "";
+  change({ progress, trouble });
+}
+
+// One at a time, so that an older answer never replaces a newer one. Those asked for meanwhile are done as one.
+let [running, again] = [false, false];
+async function refresh(withSummaries = true) {
+  again ||= running && withSummaries;
+  if (running) return;
+  running = true;
+  await load(withSummaries).catch(troubled);
+  running = false;
+  if (again) refresh(!(again = false));
+}
+
+function troubled(error) {
+  change({ trouble: `This page may be out of date. ${error.message}` });
+  drawTrouble();
+}
+
+function drawTrouble() {
+  byId("trouble").hidden = !state.trouble;
+  write(byId("trouble"), state.trouble);
+}
+
+function drawClipsOfVerdicts({ here, asked, not_asked: notAsked, lost }) {
+  const lacking = asked + notAsked + lost;
+  const fates = [notAsked && `${notAsked} not asked for`, asked && `${asked} on the way`, lost && `${lost} that the station does not have`];
+  byId("lacking").hidden = !lacking;
+  byId("ask-all").hidden = !notAsked;
+  write(byId("lacking-text"), `The sound of ${lacking} of ${counted(here + lacking, "verdict")} is not here: ${fates.filter(Boolean).join(", ")}. A model cannot learn from those.`);
+}
+
+onChange(() => {
+  const { about, progress } = state;
+  document.body.className = about.mode;
+  drawTrouble();
+  if (about.mode === "hub") write(byId("zone"), `times in ${about.timezone}`);
+  if (about.mode === "hub" && progress) drawClipsOfVerdicts(progress);
+  if (about.mode === "review" && progress) {
+    write(byId("summary"), about.name);
+    write(byId("progress"), `${progress.judged} of ${progress.all} in the sample ${progress.judged === 1 ? "is" : "are"} judged.`);
+  }
+});
+onSaved(() => refresh());
+onPress(byId("ask-all"), () => api("judged-clips", "POST").then(() => refresh(), (error) => say(error.message, "bad")));
+byId("filters").onchange = () => {
+  takeFilters();
+  if (state.about.mode !== "search" && state.grid.numbers) loadGrid();
+  refresh();
+};
+
+// Only a hub and a training change by themselves. Otherwise it is enough to know that Panthoot is still there.
 for (let round = 0; ; round++) {
-  if (!document.hidden || round === 0) await refresh(round % SUMMARIES_EVERY === 0);
+  const isDue = round % SUMMARIES_EVERY === 0;
+  if (round === 0 || (!document.hidden && (state.about.mode === "hub" || state.trouble))) await refresh(isDue);
+  else if (state.progress?.training?.doing) await refresh();
+  else if (isDue && !document.hidden) await api("about").catch(troubled);
   await new Promise((resolve) => setTimeout(resolve, REFRESH_MS));
 }

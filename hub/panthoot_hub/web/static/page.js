@@ -1,7 +1,7 @@
 // What every part of the page shares. Text reaches the page only as text nodes, never as markup.
 
+const PATIENCE_MS = 20_000;
 export const byId = (id) => document.getElementById(id);
-export const about = {};
 
 export function element(tag, className, ...children) {
   const node = document.createElement(tag);
@@ -10,47 +10,52 @@ export function element(tag, className, ...children) {
   return node;
 }
 
-export async function api(path, method = "GET", body = {}) {
+let pressed = null;
+
+/** A double click is one press. Quick taps on different buttons count as double clicks too, and are not. */
+export function onPress(node, action) {
+  node.onclick = (event) => {
+    const isRepeat = event.detail > 1 && pressed === node;
+    pressed = node;
+    if (!isRepeat) action();
+  };
+  return node;
+}
+
+export const button = (className, text, action) =>
+  onPress(Object.assign(element("button", className, text), { type: "button" }), action);
+
+/** A button that is really disabled would lose the keyboard's focus, and could not say why it does nothing. */
+export const enable = (node, isEnabled) => node.setAttribute("aria-disabled", String(!isEnabled));
+
+/** Only if it differs, so that a screen reader does not read it again, and a selection stays. */
+export function write(node, text) {
+  if (node.textContent !== text) node.textContent = text;
+}
+
+/** Keeps a child for each key, in their order. Those that stay are not made again, and so keep the focus. */
+export function keepChildren(parent, keys, make) {
+  const [wanted, old] = [new Set(keys), new Map()];
+  for (const child of [...parent.children]) wanted.has(child.key) ? old.set(child.key, child) : child.remove();
+  return keys.map((key, index) => {
+    const child = old.get(key) ?? Object.assign(make(key), { key });
+    if (parent.children[index] !== child) parent.insertBefore(child, parent.children[index] ?? null);
+    return child;
+  });
+}
+
+export async function api(path, method = "GET", body = {}, patience = PATIENCE_MS) {
   const sending = method === "GET" ? {} : { headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
   // A page opened with a login in its address may not fetch relative addresses.
-  const response = await fetch(new URL(`api/${path}`, location.origin + location.pathname), { method, ...sending });
-  const answer = await response.json();
-  if (!response.ok) throw new Error(typeof answer.detail === "string" ? answer.detail : response.statusText);
-  return answer;
+  const address = new URL(`api/${path}`, location.origin + location.pathname);
+  const response = await fetch(address, { method, signal: AbortSignal.timeout(patience), ...sending }).catch(() => {
+    throw new Error("Panthoot does not answer. Is it still running?");
+  });
+  const answer = await response.json().catch(() => null);
+  if (response.ok && answer) return answer;
+  const detail = typeof answer?.detail === "string" ? answer.detail : answer?.detail?.[0]?.msg;
+  throw new Error(sentence(detail ?? `Panthoot could not do that (${response.status})`));
 }
 
-export function localTime(time) {
-  const written = (timeZone) => new Date(time).toLocaleString("sv-SE", { timeZone }); // Swedish writes 2027-01-02 13:41:07
-  try {
-    return written(about.timezone);
-  } catch {
-    return written(about.utc_offset); // a browser knows "+08:00", but not "UTC+8"
-  }
-}
-
-export function when(event) {
-  if (about.mode === "review") return `at ${event.start_s.toFixed(1)} s`;
-  return localTime(event.start) + (event.clock_synced ? "" : " ?");
-}
-
-export const where = (event) =>
-  about.mode === "review" ? event.file.split(/[\\/]/).pop() : (event.replay ? "replay on " : "") + event.station;
-export const what = (event) =>
-  event.label === "background" ? "unflagged" : event.label + (event.sonotype ? ` (${event.sonotype})` : "");
-
-export function stateOf(event) {
-  if (event.phase !== "start") return "";
-  return event.going_on ? "going on" : "end unknown";
-}
-
-export function caveatOf(event) {
-  if (event.replay) return "A file was played at this time. It counts in no chart or table.";
-  if (event.clock_synced === false) return "This station's clock was not set.";
-  return event.imported ? "Read from the station's card." : "";
-}
-
-export function verdictOf(event) {
-  if (!event.verdict) return "";
-  if (event.verdict === event.label) return "confirmed";
-  return event.verdict === "background" ? "rejected" : `is ${event.verdict}`;
-}
+export const sentence = (text) => (text ? text[0].toUpperCase() + text.slice(1) + (/[.?!]$/.test(text) ? "" : ".") : "");
+export const counted = (count, one, many = `${one}s`) => `${count.toLocaleString("en")} ${count === 1 ? one : many}`;

@@ -1,5 +1,5 @@
 // The parts of the page that only show things.
-import { byId, element } from "./page.js";
+import { byId, counted, element } from "./page.js";
 
 const STATIONS_SHOWN = 12;
 let showAllStations = false;
@@ -65,12 +65,23 @@ function drawChart(chart, entries, nameOf, tickEvery) {
   chart.replaceChildren(...columns);
 }
 
-export function drawPrecision({ rows, unflagged }) {
+export function drawPrecision({ rows, unflagged, other_verdicts: others }) {
+  const percent = (share) => Math.round(100 * share);
   const estimate = (row) =>
-    row.precision === null ? "review more" : `${row.precision.toFixed(2)} (${row.low.toFixed(2)}-${row.high.toFixed(2)})`;
+    row.precision === null ? "judge more" : `${percent(row.precision)} % (${percent(row.low)}\u2013${percent(row.high)})`;
   const cells = (row) => [row.label, row.threshold, row.events, row.reviewed, estimate(row)];
   byId("precision").replaceChildren(
     ...rows.map((row) => element("tr", "", ...cells(row).map((cell) => element("td", "", String(cell))))),
   );
-  byId("unflagged").textContent = `${unflagged.with_calls} of ${unflagged.reviewed} unflagged stretches held a call.`;
+  byId("unflagged").textContent = unflagged.reviewed
+    ? `${unflagged.with_calls} of ${counted(unflagged.reviewed, "stretch", "stretches")} in which nothing was found held a call.` : "";
+
+  const whole = rows.filter((row, index) => row.label !== rows[index - 1]?.label); // each label's first row has all its events
+  const sum = (name) => whole.reduce((total, row) => total + row[name], 0);
+  const waiting = sum("reviewed") - sum("unsure") - sum("counted");
+  byId("not-counted").textContent = [
+    sum("unsure") && `Left out as not sure: ${sum("unsure")}.`,
+    waiting && `Kept, but left out until those drawn before them are judged, so that the sample stays fair: ${waiting}.`,
+    others && `Kept for training, though this scan found no such event: ${others}.`,
+  ].filter(Boolean).join(" ");
 }

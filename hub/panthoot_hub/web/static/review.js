@@ -1,101 +1,173 @@
-// Hearing one event, and giving a verdict on it.
-import { api, byId, caveatOf, verdictOf, what, when, where } from "./page.js";
+// One event, large: hearing it, boxing its call, and giving any verdict.
+import { askForClip, canAsk, lacksClip, whyNoClip } from "./clips.js";
+import { api, button, byId, element, enable, keepChildren, onPress, write } from "./page.js";
+import { Picture } from "./picture.js";
+import { playWord, seek, stop, toggle } from "./player.js";
+import { change, fetchEvents, onChange, say, state } from "./state.js";
+import { judge, onSaved } from "./verdicts.js";
+import { NO_CALL, NOT_SURE, caveatOf, inFile, proposed, question, savedOf, scoreOf, when, where } from "./words.js";
 
-const dialog = byId("review");
-let current = null;
-let list = { events: () => [], changed: () => {} };
+/** Nobody has looked at a picture that has been there for less than this. */
+export const GLANCE_MS = 400;
+const LABEL_BUTTONS = 9;
+const [dialog, typed] = [byId("review"), byId("heard")];
+let picture = null;
 
-export function setUpReview(owner) {
-  list = owner;
-  const actions = {
-    ask: () => change(`events/${current.n}/clip`, "POST"),
-    confirm: () => judge(current.label),
-    reject: () => judge("background"),
-    undo: () => change(`events/${current.n}/verdict`, "PUT", { verdict: null }),
-    next: () => step(1),
-    previous: () => step(-1),
-    close: () => dialog.close(),
-  };
-  for (const [id, action] of Object.entries(actions)) byId(id).onclick = action;
-  const keys = {
-    a: actions.ask, c: actions.confirm, x: actions.reject, u: actions.undo, j: actions.next, k: actions.previous,
-    l: () => byId("heard").focus(),
-    " ": () => (byId("sound").paused ? play() : byId("sound").pause()),
-  };
-  document.addEventListener("keydown", (event) => {
-    const action = keys[event.key.toLowerCase()];
-    if (!dialog.open || !action || event.target === byId("heard") || event.ctrlKey || event.metaKey || event.altKey) return;
-    event.preventDefault();
-    action();
-  });
-  byId("relabel").onsubmit = (event) => {
-    event.preventDefault();
-    if (byId("heard").value.trim()) judge(byId("heard").value);
-  };
-  byId("top").onchange = () => draw(current);
-  dialog.onclose = () => byId("sound").pause();
-  dialog.tabIndex = -1;
+const current = () => state.events.get(state.dialog.n);
+const otherLabels = () => state.about.labels.filter((label) => label !== proposed(current())).slice(0, LABEL_BUTTONS);
+
+/** `numbers` stay as they are while it is open. With `query`, they are the start of all that fit that. */
+export function openReview(n, numbers, query = null) {
+  const series = { numbers: [...numbers], query, total: query === null ? numbers.length : null };
+  show(n, series);
+  if (query !== null) api(`count?${query}`).then(({ events }) => change(void (series.total = events)), () => {});
 }
 
-export function openReview(event) {
+export function show(n, series = state.dialog.series) {
+  stop();
+  typed.value = "";
+  picture = null;
+  if (!series.numbers.includes(n)) series = { numbers: [n], query: null, total: 1 };
   if (!dialog.open) dialog.showModal();
-  byId("heard").value = "";
-  byId("sound").pause();
+  dialog.append(byId("bar"));
   dialog.focus();
-  draw(event);
+  change({ dialog: { n, series, since: performance.now(), box: undefined } });
 }
 
-export async function refreshReview() {
-  if (!dialog.open || current.clip !== "asked") return;
-  const event = await api(`events/${current.n}`);
-  if (event.n === current.n) draw(event);
-}
-
-function draw(event) {
-  current = event;
-  const verdict = verdictOf(event);
-  byId("review-title").textContent = `${what(event)}, ${where(event)}`;
-  const facts = [when(event), `score ${event.score.toFixed(2)}`, verdict || "not reviewed", caveatOf(event)];
-  byId("review-facts").textContent = facts.filter(Boolean).join(" · ");
-  const here = event.clip === "here";
-  byId("clip").hidden = !here;
-  byId("no-clip").hidden = here;
-  byId("clip-state").textContent =
-    event.clip === "asked" ? "Asked. It comes when the station is next online." : (event.clip ?? "");
-  if (!here) return;
-  byId("spectrogram").src = `api/events/${event.n}/clip.png?high_hz=${byId("top").value}`;
-  if (byId("sound").getAttribute("src") !== `api/events/${event.n}/clip.flac`) {
-    byId("sound").src = `api/events/${event.n}/clip.flac`;
+async function step(by) {
+  const { n, series } = state.dialog;
+  const place = series.numbers.indexOf(n) + by;
+  if (place === series.numbers.length && series.query !== null) {
+    const more = await fetchEvents(`events?${series.query}&before=${n}`).catch((error) => say(error.message, "bad"));
+    series.numbers.push(...(more ?? []).filter((own) => !series.numbers.includes(own)));
   }
+  if (state.dialog?.n !== n || series.numbers[place] === undefined) return false;
+  show(series.numbers[place]);
+  return true;
 }
 
-function play() {
-  if (current.clip === "here") byId("sound").play().catch(() => {}); // moving on interrupts it
+/** How long it is until a verdict can be given. A hub's alert can have one without its sound, as after a patrol. */
+function waitMs() {
+  const isUnheard = state.about.mode === "hub" && (lacksClip(current()) || picture?.problem);
+  return (isUnheard ? state.dialog.since : (picture?.shownAt ?? Infinity)) + GLANCE_MS - performance.now();
 }
 
-async function change(path, method, body) {
-  try {
-    const event = await api(path, method, body);
-    list.changed(event);
-    if (event.n === current.n) draw(event);
-    return true;
-  } catch (error) {
-    byId("review-facts").textContent = `Not done: ${error.message}`;
-    return false;
+const isSaving = () => state.unsaved.has(state.dialog.n) && !state.unsaved.get(state.dialog.n).problem;
+
+async function give(verdict) {
+  const open = state.dialog;
+  if (isSaving()) return;
+  if (waitMs() > 0) return say("No verdict was saved for this one: it had not been shown yet.", "bad");
+  if (!(await judge({ n: open.n, verdict, part: open.box })) || state.dialog !== open) return;
+  if (await step(1) || state.dialog !== open) return;
+  typed.value = "";
+  say(`${state.said.text} That was the last one.`, "good");
+}
+
+/** What was typed outranks what was proposed. */
+function confirm() {
+  const label = typed.value.trim() || proposed(current());
+  if (label) return give(label);
+  typed.focus();
+  say("Which call is it? Choose its label, or type one.");
+}
+
+export const dialogActions = {
+  play: () => toggle(picture),
+  ask: () => askForClip(state.dialog.n),
+  confirm,
+  reject: () => give(NO_CALL),
+  unsure: () => give(NOT_SURE),
+  label: () => typed.focus(),
+  numbered: (number) => otherLabels()[number - 1] && give(otherLabels()[number - 1]),
+  next: () => step(1),
+  previous: () => step(-1),
+  clear: () => judge({ n: state.dialog.n, verdict: null }),
+  unbox: () => change(void (state.dialog.box = null)),
+  close: () => dialog.close(),
+};
+for (const [id, action] of Object.entries(dialogActions)) if (byId(id)) onPress(byId(id), action);
+for (const id of ["play", "next", "previous"]) byId(id).onclick = dialogActions[id];
+byId("relabel").onsubmit = (event) => {
+  event.preventDefault();
+  if (typed.value.trim()) confirm();
+};
+onSaved((wishes) => {
+  if (wishes.some(({ n, part }) => n === state.dialog?.n && part === state.dialog.box)) state.dialog.box = undefined;
+});
+typed.oninput = () => change();
+byId("position").oninput = ({ target }) => picture?.clip && seek(picture, Number(target.value));
+byId("top").onchange = () => {
+  stop();
+  picture = null;
+  change();
+};
+dialog.onclose = () => {
+  if (dialog.open) return;
+  stop();
+  document.body.append(byId("bar"));
+  change({ dialog: null });
+};
+
+function drawSound(event) {
+  if (!picture && !lacksClip(event)) {
+    picture = new Picture(event.n, {
+      highHz: byId("top").value,
+      ticks: dialog.clientWidth > 600 ? 9 : 5,
+      onBox: (box) => change(void (state.dialog.box = box)),
+      onPosition: (after_s) => (byId("position").value = after_s),
+    });
+    byId("position").value = 0;
   }
+  if (byId("spectrogram").firstChild !== picture?.node) byId("spectrogram").replaceChildren(picture?.node ?? "");
+  byId("clip").hidden = !picture;
+  byId("no-clip").hidden = Boolean(picture);
+  byId("ask").hidden = !canAsk(event);
+  write(byId("clip-state"), picture ? "" : whyNoClip(event));
+  write(byId("play").firstChild, playWord(picture));
+  enable(byId("play"), Boolean(picture?.clip));
+  if (picture?.clip) byId("position").max = picture.clip.to_s - picture.clip.from_s;
+
+  const { box } = state.dialog;
+  const part = box === undefined ? event.part : box;
+  picture?.showBox(part);
+  byId("unbox").hidden = !part?.high_hz;
+  const lasts_s = event.file ? event.end_s - event.start_s : (new Date(event.end ?? event.start) - new Date(event.start)) / 1000;
+  const shown_s = picture?.clip ? picture.clip.end_s - picture.clip.start_s : Infinity;
+  const cut = lasts_s > shown_s + 1 ? `This is the first ${Math.round(shown_s)} s of ${Math.round(lasts_s)} s. ` : "";
+  const hint = box === undefined ? "Judge what lies between the two lines. To say just where the call is, drag a box around it."
+    : "The box is not saved yet. Say what the call is to save it.";
+  write(byId("box-hint"), cut + hint);
 }
 
-async function judge(verdict) {
-  const [n, following] = [current.n, neighbour(1)];
-  if ((await change(`events/${n}/verdict`, "PUT", { verdict })) && current.n === n) openReview(following ?? current);
+function drawChoices(event) {
+  const [label, labels, wait] = [typed.value.trim(), otherLabels(), waitMs()];
+  write(byId("confirm").firstChild, label ? `Save as ${label}` : `Yes, ${proposed(event) || "a call"}`);
+  write(byId("other-question"), proposed(event) ? "Another call?" : "Which call?");
+  const choices = keepChildren(byId("other-labels"), labels, (own) => {
+    const choice = button("", element("span", "", own), () => give(own));
+    choice.append(" ", element("kbd"));
+    return choice;
+  });
+  choices.forEach((choice, index) => write(choice.lastChild, String(index + 1)));
+  for (const choice of [...choices, ...["confirm", "reject", "unsure"].map(byId)]) enable(choice, wait <= 0 && !isSaving());
+  if (wait > 0 && wait < Infinity) setTimeout(change, wait + 5);
 }
 
-function neighbour(by) {
-  const events = list.events();
-  return events[events.findIndex((event) => event.n === current.n) + by];
-}
-
-function step(by) {
-  const event = neighbour(by);
-  if (event) openReview(event);
-}
+onChange(() => {
+  if (!state.dialog) return;
+  const [event, { numbers, total }] = [current(), state.dialog.series];
+  const place = numbers.indexOf(event.n) + 1;
+  write(byId("review-title"), question(event));
+  write(byId("review-place"), `${place} of ${total === null ? "…" : Math.max(total, numbers.length).toLocaleString("en")}`);
+  const facts = [where(event), when(event), event.clock && inFile(event), scoreOf(event) && `score ${scoreOf(event)}`, caveatOf(event)];
+  write(byId("review-facts"), facts.filter(Boolean).join(" · "));
+  const [saved, tone] = savedOf(event);
+  write(byId("review-verdict"), saved);
+  byId("review-verdict").className = `stored ${tone}`;
+  byId("clear").hidden = !event.verdict;
+  enable(byId("previous"), place > 1);
+  enable(byId("next"), place < Math.max(total ?? Infinity, numbers.length));
+  drawSound(event);
+  drawChoices(event);
+});

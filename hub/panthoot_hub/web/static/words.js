@@ -1,0 +1,78 @@
+// How events and verdicts are put into words.
+import { state } from "./state.js";
+
+export const [NO_CALL, NOT_SURE] = ["background", "?"];
+export const isUnflagged = (event) => event.label === NO_CALL;
+const isUnsure = (verdict) => verdict.startsWith(NOT_SURE) || verdict.endsWith(NOT_SURE);
+export const isCall = (verdict) => verdict !== NO_CALL && !isUnsure(verdict);
+
+function localTime(time) {
+  const written = (timeZone) => new Date(time).toLocaleString("sv-SE", { timeZone }); // Swedish writes 2027-01-02 13:41:07
+  try {
+    return written(state.about.timezone);
+  } catch {
+    return written(state.about.utc_offset); // a browser knows "+08:00", but not "UTC+8"
+  }
+}
+
+/** As 1:05, or 2:01:05. */
+export function minutes(seconds) {
+  const [whole, two] = [Math.floor(seconds + 1e-6), (number) => String(number).padStart(2, "0")];
+  const [hours, rest] = [Math.floor(whole / 3600), Math.floor(whole / 60) % 60];
+  return `${hours ? `${hours}:${two(rest)}` : rest}:${two(whole % 60)}`;
+}
+
+const fileOf = (event) => event.file.split(/[\\/]/).pop();
+export const inFile = (event) => (event.file ? `${minutes(event.start_s)} into ${fileOf(event)}` : "");
+
+export function when(event) {
+  if (event.file) return event.clock ?? inFile(event);
+  return localTime(event.start) + (event.clock_synced ? "" : " ?");
+}
+
+export const where = (event) => (event.replay ? "replay on " : "") + (event.site ?? event.station ?? fileOf(event));
+export const what = (event) =>
+  isUnflagged(event) ? "nothing found" : event.label + (event.sonotype ? ` (${event.sonotype})` : "");
+
+/** The label that Yes stands for. Where nothing was found, that is clear only if there is just one. */
+export function proposed(event) {
+  if (!isUnflagged(event)) return event.label;
+  return state.about.labels.length === 1 ? state.about.labels[0] : "";
+}
+
+export function question(event) {
+  if (!isUnflagged(event)) return `Is this ${what(event)}?`;
+  return proposed(event) ? `Any ${proposed(event)} here?` : "Any of your calls here?";
+}
+
+export const scoreOf = (event) => (event.score === null || isUnflagged(event) ? "" : event.score.toFixed(2));
+
+export function stateOf(event) {
+  if (event.phase !== "start") return "";
+  return event.going_on ? "going on" : "end unknown";
+}
+
+export function caveatOf(event) {
+  if (event.replay) return "A file was played at this time. It counts in no chart or table.";
+  if (event.clock_synced === false) return "This station's clock was not set.";
+  if (state.about.mode === "review" && event.score === null) return "Judged earlier. This scan found no such event.";
+  return event.imported ? "Read from the station's card." : "";
+}
+
+export const heard = (verdict) => (isUnsure(verdict) ? "not sure" : verdict);
+
+/** A word for a list, and a class for its colour. */
+export function outcomeOf({ label, verdict }) {
+  if (!verdict) return ["", ""];
+  if (isUnsure(verdict)) return ["not sure", "unsure"];
+  if (verdict === NO_CALL) return [label === NO_CALL ? NO_CALL : "rejected", "rejected"];
+  return verdict === label ? ["confirmed", "confirmed"] : [`is ${verdict}`, "confirmed"];
+}
+
+/** What is stored for an event, or why its latest verdict is not, and a class for its colour. */
+export function savedOf(event) {
+  const unsaved = state.unsaved.get(event.n);
+  if (unsaved) return unsaved.problem ? ["NOT SAVED", "failed"] : ["Saving…", ""];
+  if (!event.verdict) return ["No verdict yet", ""];
+  return [`Saved: ${heard(event.verdict)}${event.part?.high_hz ? ", with a box" : ""}`, outcomeOf(event)[1]];
+}
