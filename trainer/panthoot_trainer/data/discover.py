@@ -30,10 +30,17 @@ def load_dataset(sources: Sequence[Path], settings: DataSettings) -> Dataset:
     dataset = Dataset()
     entries: list[Entry] = []
     tabled: dict[Path, list[Box]] = {}
+    spellings: dict[Path, Path] = {}
+
+    def spelt(path: Path) -> Path:
+        """One source may name a recording by a relative path, and another by an absolute one."""
+        return spellings.setdefault(path.parent.resolve() / path.name, path)
+
     for source in sources:
         found, boxes = read_source(source, settings, dataset)
-        entries += found
-        tabled |= boxes
+        entries += [replace(entry, path=spelt(entry.path)) for entry in found]
+        tabled |= {spelt(path): own for path, own in boxes.items()}
+    groups = {entry.group for entry in entries}
 
     written = [entry.label for entry in entries] + [box.label for boxes in tabled.values() for box in boxes]
     rename = _naming(
@@ -51,6 +58,8 @@ def load_dataset(sources: Sequence[Path], settings: DataSettings) -> Dataset:
         except PanthootError as error:
             dataset.unreadable.append(str(error))
             continue
+        if recording.group == str(path) and str(path.resolve()) in groups:  # clips that were cut from it
+            recording = replace(recording, group=str(path.resolve()))
         boxes_here = [box for entry in own if (box := _box_of(entry, recording, dataset))] + tabled.get(path, [])
         boxes_here = list(dict.fromkeys(replace(box, label=rename(box.label)) for box in boxes_here))
         if path in tabled:
