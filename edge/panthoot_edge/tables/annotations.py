@@ -12,7 +12,14 @@ from panthoot_edge.audio.file import AudioFile
 from panthoot_edge.audio.finding import files_under, is_audio, is_hidden, sound_among
 from panthoot_edge.common.errors import PanthootError, listed
 from panthoot_edge.tables.boxes import OVERHANG_S, Box, Selection, fitted
-from panthoot_edge.tables.formats import SUFFIXES, IsManifest, NotUsed, holds_annotations, read_selections
+from panthoot_edge.tables.formats import (
+    SUFFIXES,
+    IsManifest,
+    NotUsed,
+    holds_annotations,
+    read_selections,
+    refuse_results,
+)
 from panthoot_edge.tables.table import tidy
 
 _TABLE_WORD = re.compile(r"[_ -](labels?|annotations?|selections?|raven|audacity)$")
@@ -33,8 +40,10 @@ class Annotations:
     wrong_boxes: list[str] = field(default_factory=list)
 
 
-def find_annotations(data: Path, label_column: str | None = None, *, need_labels: bool = True) -> Annotations:
-    """The annotations of a folder, of one table, or of one recording."""
+def find_annotations(
+    data: Path, label_column: str | None = None, *, need_labels: bool = True, as_truth: bool = False
+) -> Annotations:
+    """The annotations of a folder, of one table, or of one recording. `as_truth` leaves out what `scan` found."""
     files = files_under(data) if data.is_dir() else _around(data)
     recordings = _Recordings(sound_among(files) if data.is_dir() else filter(is_audio, files))
     tables = [file for file in files if file.suffix.lower() in SUFFIXES]
@@ -46,6 +55,8 @@ def find_annotations(data: Path, label_column: str | None = None, *, need_labels
         own = recordings.beside(table)
         try:
             if own or table == data or holds_annotations(table, label_column):
+                if as_truth:
+                    refuse_results(table, label_column)
                 selections = read_selections(table, label_column, need_labels=need_labels)
                 read[table] = _by_recording(table, own, selections, recordings, found)
         except IsManifest:

@@ -45,16 +45,21 @@ def read_selections(path: Path, label_column: str | None = None, *, need_labels:
         return textgrid.selections(path, text, label_column, need_labels=need_labels)
     if suffix == ".svl":
         return sonic_visualiser.selections(path, text)
-    ravens = raven.find_raven(path, text)
-    if table := ravens or columns.find_columns(path, text):
-        if need_labels and (why := columns.why_no_labels(table, label_column)):
-            raise NotUsed(why)
-        if ravens:
-            return raven.selections(table, label_column, need_labels=need_labels)
+    if table := raven.find_raven(path, text):
+        return raven.selections(table, label_column, need_labels=need_labels)
+    if table := columns.find_columns(path, text):
         if not (has_times(set(table.columns)) or columns.has_labels(table, label_column)):
             return None
         return columns.selections(table, label_column, need_labels=need_labels)
     return tracks.selections(path, text)
+
+
+def refuse_results(path: Path, label_column: str | None) -> None:
+    """Raises `NotUsed` for a table of what a detector found, which nobody has judged."""
+    if path.suffix.lower() in READ and path.suffix.lower() not in OWN_SUFFIXES:
+        table = raven.find_raven(path, text := table_text(path)) or columns.find_columns(path, text)
+        if table and (why := columns.why_no_labels(table, label_column)):
+            raise NotUsed(why)
 
 
 def holds_annotations(path: Path, label_column: str | None) -> bool:

@@ -18,11 +18,12 @@ BANDS = (0, 0.3, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
 COLUMNS = ("label", "threshold", "events", "reviewed", "precision", "low", "high")
 Row = Any
 """Of the table `events`."""
+_BAND = " + ".join(f"(score >= {edge})" for edge in BANDS)
 # The unjudged events of a band come as one row, since a scan may have found a million.
 _JUDGED_AND_THE_REST = f"""
     SELECT label, score, verdict, sampled, carried, draw, clip, 1 AS events FROM events WHERE verdict IS NOT NULL
     UNION ALL SELECT label, score, NULL, 0, 0, min(draw), clip, count(*) FROM events NOT INDEXED
-    WHERE verdict IS NULL AND draw IS NOT NULL GROUP BY label, clip, {" + ".join(f"(score >= {edge})" for edge in BANDS)}
+    WHERE verdict IS NULL AND draw IS NOT NULL GROUP BY label, clip, {_BAND}
 """
 
 

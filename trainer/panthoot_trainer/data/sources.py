@@ -32,7 +32,7 @@ def read_source(source: Path, settings: DataSettings, dataset: Dataset) -> tuple
     if source.is_file() and not is_audio(source) and (manifest := find_manifest(source)):
         return _listed_in(manifest, settings, dataset), {}
 
-    found = find_annotations(source, settings.label_column)
+    found = find_annotations(source, settings.label_column, as_truth=True)
     if source.is_file() and not found.boxes and not found.without_audio:
         raise PanthootError((found.unused or [f"{source} has no table beside it, so nothing says what it holds"])[0])
     dataset.unreadable += found.without_audio
