@@ -7,20 +7,22 @@ import numpy as np
 from panthoot_edge.common.arrays import Floats
 from panthoot_edge.features.band import BANDS, BandFrontEnd
 from panthoot_edge.features.logmel import LogMel, LogMelStrip
-from panthoot_trainer.augment.scenes import Scene, SceneMaker
+from panthoot_trainer.augment.scenes import Scene, SceneMaker, StretchSceneMaker
 from panthoot_trainer.data.sampler import Sampler, Targets
 from panthoot_trainer.data.store import Stored
 from panthoot_trainer.settings import TrainSettings
 
 PER_SCENE = 8
 """A scene is dearer than a window, so each gives several."""
-PER_STRETCH = 16
+PER_STRETCH = 8
 EQ_DB = 6
 P_FLAT = 0.2
 """The share of scenes that lose their spectrum's shape, so that a network does not know a place by its insects."""
 
 
 class Crops:
+    scene_maker = SceneMaker
+
     def __init__(
         self,
         front: BandFrontEnd,
@@ -30,7 +32,7 @@ class Crops:
         noises: Sequence[Stored] = (),
     ) -> None:
         self.front, self._settings, self._sampler, self._targets = front, settings, sampler, targets
-        self._scenes = SceneMaker(front, settings, sampler, targets, noises) if settings.mix else None
+        self._scenes = self.scene_maker(front, settings, sampler, targets, noises) if settings.mix else None
 
     def pool(self, count: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
         """Windows in random order, and their targets."""
@@ -79,9 +81,11 @@ class Crops:
 class StretchCrops(Crops):
     """For examples that hold their call somewhere. Each `PER_STRETCH` windows in a row cover one example."""
 
+    scene_maker = StretchSceneMaker
+
     def pool(self, count: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
         assert self._scenes is not None
         items = [self._sampler.draw(rng) for _ in range(0, count, PER_STRETCH)]
-        scenes = [self._scenes.make_whole(item, PER_STRETCH, rng) for item in items]
+        scenes = [self._scenes.make(item, PER_STRETCH, rng) for item in items]
         windows = np.concatenate([self._windows_of(scene, rng) for scene in scenes])
         return windows, np.concatenate([scene.targets for scene in scenes])

@@ -15,7 +15,7 @@ from panthoot_edge.common.arrays import Floats
 from panthoot_edge.common.labels import is_background
 from panthoot_edge.features.band import FRAMES_PER_S, STEP_FRAMES, WINDOW_FRAMES, BandFrontEnd
 from panthoot_trainer.augment.noises import coloured, decoy, echoing
-from panthoot_trainer.data.levels import band_power, noise_gain
+from panthoot_trainer.data.levels import band_floors, band_power, noise_gain
 from panthoot_trainer.data.sampler import Sampler, Targets
 from panthoot_trainer.data.store import Stored
 from panthoot_trainer.settings import TrainSettings
@@ -47,6 +47,8 @@ class Scene:
 
 
 class SceneMaker:
+    p_noise, p_synthetic, uses_decoys = P_NOISE, P_SYNTHETIC, True
+
     def __init__(
         self, front: BandFrontEnd, settings: TrainSettings, sampler: Sampler, targets: Targets, noises: Sequence[Stored]
     ) -> None:
@@ -60,7 +62,7 @@ class SceneMaker:
         made = [coloured(rng, 2 ** min(18, (8 * rate).bit_length()), rate) for _ in range(48)]
         self._made_noises = [(noise, band_power(noise, rate, front.low_hz, front.high_hz)) for noise in made]
         scarce = 0 < sum(item.example.duration_s for item in backgrounds) < LITTLE_BACKGROUND_S
-        songs = [decoy(rng, rate, front.low_hz, front.high_hz) for _ in range(400 * scarce)]
+        songs = [decoy(rng, rate, front.low_hz, front.high_hz) for _ in range(400 * (scarce and self.uses_decoys))]
         self._decoys = [(song, band_power(song, rate, front.low_hz, front.high_hz)) for song in songs]
 
     def make(self, item: Stored, windows: int, rng: np.random.Generator) -> Scene:
@@ -71,12 +73,6 @@ class SceneMaker:
         first = max(low, min(centre - body // 2, high - body))
         last = min(high, first + body)
         return self._around(item, np.sort(rng.integers(first, last + 1, windows)), first, last, rng)
-
-    def make_whole(self, item: Stored, windows: int, rng: np.random.Generator) -> Scene:
-        """With the windows spread evenly over all of the example."""
-        first, last = item.starts
-        own = first + (np.arange(windows) + rng.random()) * (last + 1 - first) / windows
-        return self._around(item, own.astype(np.int64), first, last, rng)
 
     def _around(self, item: Stored, own: NDArray[np.int64], first: int, last: int, rng: np.random.Generator) -> Scene:
         hop = self._front.hop
@@ -101,9 +97,8 @@ class SceneMaker:
             self._move_away(scene, item, rng)
         if self._has_duets and rng.random() < P_DUET:
             self._add_call(scene, item, rng)
-        elif rng.random() < P_NOISE:
-            noise, power = self._noise(len(scene.samples), rng)
-            scene.samples += noise * noise_gain(item.power, power, rng.uniform(*self._settings.snr_db))
+        elif rng.random() < self.p_noise:
+            scene.samples += self._noise_under(scene, item, self._settings.snr_db, rng)
         if self._settings.activation == "sigmoid" and self._background is not None:
             others = np.delete(scene.targets, self._background, axis=1)
             scene.targets[:, self._background] = 1 - np.fmax.reduce(others, axis=1)
@@ -155,14 +150,17 @@ class SceneMaker:
             at += len(song) + int(rng.integers(2 * item.rate))
 
     def _move_away(self, scene: Scene, item: Stored, rng: np.random.Generator) -> None:
+        noise = self._noise_under(scene, item, DISTANT_SNR_DB, rng)
+        scene.samples = echoing(scene.samples, rng, item.rate)[: len(noise)] + noise
+
+    def _noise_under(self, scene: Scene, item: Stored, snr_db: tuple[float, float], rng: np.random.Generator) -> Floats:
         noise, power = self._noise(len(scene.samples), rng)
-        gain = noise_gain(item.power, power, rng.uniform(*DISTANT_SNR_DB))
-        scene.samples = echoing(scene.samples, rng, item.rate)[: len(noise)] + noise * gain
+        return noise * noise_gain(item.power, power, rng.uniform(*snr_db))
 
     def _noise(self, count: int, rng: np.random.Generator) -> tuple[Floats, float]:
         """Sound without any target in it, and its power."""
         sources = [source for source in (self._backgrounds, self._noises) if source]
-        if not sources or rng.random() < P_SYNTHETIC:
+        if not sources or rng.random() < self.p_synthetic:
             noise, power = self._made_noises[rng.integers(len(self._made_noises))]
             return np.resize(noise[rng.integers(max(1, len(noise) - count)) :][:count], count), power
         item = sources[rng.integers(len(sources))].draw(rng)
@@ -174,3 +172,31 @@ class SceneMaker:
         length = max(1, min(round(item.example.duration_s * item.rate), item.samples - first))
         offset = int(rng.integers(max(1, length - count)))
         return np.resize(item.audio(first + offset, min(count, length)), count)
+
+
+class StretchSceneMaker(SceneMaker):
+    """For a handful of calls, whose own backgrounds a network would otherwise learn: most get another's as well.
+
+    Among decoys, a network that has to find the call within its example never finds it.
+    """
+
+    p_noise, p_synthetic, uses_decoys = 0.8, 0.1, False
+
+    def make(self, item: Stored, windows: int, rng: np.random.Generator) -> Scene:
+        """With the windows spread evenly over all of the example."""
+        first, last = item.starts
+        own = first + (np.arange(windows) + rng.random()) * (last + 1 - first) / windows
+        return self._around(item, own.astype(np.int64), first, last, rng)
+
+    def _noise_under(self, scene: Scene, item: Stored, snr_db: tuple[float, float], rng: np.random.Generator) -> Floats:
+        """A stretch's power is mostly wind and insects, and noise that matched it could bury the call at its own pitch.
+
+        So the ratio is between the two backgrounds, at the pitches where the noise would do the most harm.
+        """
+        noise, _ = self._noise(len(scene.samples), rng)
+        own, other = (band_floors(samples, self._front) for samples in (scene.samples, noise))
+        return (
+            noise * noise_gain(float(np.quantile(own / other, 0.2)), 1, rng.uniform(*snr_db))
+            if other.all()
+            else 0 * noise
+        )

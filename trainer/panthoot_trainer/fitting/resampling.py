@@ -20,8 +20,6 @@ from panthoot_trainer.models.networks import Network
 from panthoot_trainer.settings import TrainSettings
 
 log = logging.getLogger(__name__)
-HALF_EPOCHS = 1 / 2
-"""The share of the epochs for which each of the first two networks trains."""
 BACKGROUND_SHARE = 1.5
 """As many draws as this many labels get, and one more for every two further labels."""
 UNSURE_WORTH = 0.5
@@ -51,23 +49,22 @@ def fit_by_resampling(
     report: Callable[[str, float], None] = lambda *_: None,
 ) -> tuple[Network, dict[Stored, Floats]]:
     """The network, and the scores of each example by one that had not learnt it, where there was such a one."""
-    short = settings.model_copy(update={"epochs": max(1, round(settings.epochs * HALF_EPOCHS))})
-    done, total = 0, 2 * short.epochs + settings.epochs
+    done, total = 0, 3 * settings.epochs
 
-    def fit(what: str, shares: Mapping[Stored, float], own: TrainSettings, start: Network | None = None) -> Network:
+    def fit(what: str, shares: Mapping[Stored, float], start: Network | None = None) -> Network:
         def on_epoch() -> None:
             nonlocal done
             report(what, (done := done + 1) / total)
 
         began = time.monotonic()
         report(what, done / total)
-        network = fit_stretches(shares, labels, own, noises=noises, start=start, on_epoch=on_epoch)
+        network = fit_stretches(shares, labels, settings, noises=noises, start=start, on_epoch=on_epoch)
         log.info("%s took %.0f s", what, time.monotonic() - began)
         return network
 
     unlearnt: dict[Stored, Floats] = {}
     for name, aside in zip(("first", "second"), halves(taught), strict=True):
-        network = fit(f"the {name} check", _shares([own for own in taught if own.item not in aside]), short)
+        network = fit(f"the {name} check", _shares([own for own in taught if own.item not in aside]))
         unlearnt |= {
             own.item: scores_of(network, own.item) for own in progress(taught, "checking") if own.item in aside
         }
@@ -76,7 +73,7 @@ def fit_by_resampling(
         for item, scores in unlearnt.items()
         if is_background(item.example.label)
     }
-    return fit("learning from everything", _shares(taught, fooling), settings, network), unlearnt
+    return fit("learning from everything", _shares(taught, fooling), network), unlearnt
 
 
 def halves(taught: Sequence[Taught]) -> tuple[set[Stored], set[Stored]]:

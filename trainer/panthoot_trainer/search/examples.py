@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Sequence
+from itertools import cycle
 from pathlib import Path
 
 import numpy as np
@@ -23,7 +24,7 @@ _RANGE = re.compile(rf"(?P<file>.+)@(?P<start>{_TIME})-(?P<end>{_TIME})", re.DOT
 LOWEST_HZ = 50
 BANDS_AN_OCTAVE = 6
 CONTEXT_S = 10
-STANDS_OUT_DB = 6
+STANDS_OUT_DB = 5
 MARGIN_OCTAVES, LEAST_OCTAVES = 0.5, 2.5
 """Too wide a band costs a little, and one that misses the call costs everything."""
 WHOLE_BAND_HZ = 12000
@@ -36,7 +37,7 @@ def examples_from(given: Sequence[str], labels: Sequence[str]) -> list[Answer]:
             f"got {len(given)} of --example and {len(labels)} of --label; give one label for all, or one for each"
         )
     examples = []
-    for text, label in zip(given, labels * len(given), strict=False):  # type: ignore[operator]
+    for text, label in zip(given, cycle(labels)):
         if spelt(label, []) == UNSURE or is_background(label.strip()):
             raise PanthootError(f"{label!r} cannot be an example's label; name the sound that is to be found")
         if not Path(text).exists() and (match := _RANGE.fullmatch(text)):
@@ -88,9 +89,10 @@ def _band_of(example: Answer) -> tuple[float, float]:
     usual = np.quantile(power, 0.25, axis=0) + peak.max() * 1e-6 + 1e-30
     rise_db = 10 * np.log10(np.maximum(peak, usual) / usual)
     rise_db -= np.quantile(rise_db, 0.25)
-    if rise_db.max() < STANDS_OUT_DB:  # a steady sound, such as an engine
+    if rise_db.max() < 1.5 * STANDS_OUT_DB:  # a steady sound, such as an engine
         return LOWEST_HZ, min(rate / 2, WHOLE_BAND_HZ)
-    rising = np.flatnonzero(rise_db >= max(rise_db.max() / 2, STANDS_OUT_DB / 2))
+    # The loudest sound in an example need not be the call.
+    rising = np.flatnonzero(rise_db >= min(rise_db.max() / 2, STANDS_OUT_DB))
     low_hz, high_hz = bins[rising[0]] * rate / size, bins[rising[-1] + 1] * rate / size
     margin = 2 ** max(MARGIN_OCTAVES, (LEAST_OCTAVES - math.log2(high_hz / low_hz)) / 2)
     return low_hz / margin, min(high_hz * margin, rate / 2)

@@ -25,8 +25,6 @@ log = logging.getLogger(__name__)
 READING_SHARE = 0.1
 KEPT_CLIPS = 40
 """Of each label, for `export` to check its graph on."""
-CLIP_S = 2
-"""`predict` scores a file by its best stretch of this length."""
 
 
 def train_project(
@@ -66,7 +64,6 @@ def train_project(
     update = {
         "is_resampled": True,
         "validation": save_validation(run, kept),
-        "clip_s": CLIP_S,
         "call_s": record.call_s | {label: _usual_s(label, loud) for label in labels[1:]},
         "training": record.training | {"verdicts": len(sure), "model_labelled_minutes": round(guessed_minutes, 1)},
     }

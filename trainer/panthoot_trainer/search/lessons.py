@@ -20,8 +20,8 @@ from panthoot_trainer.search.unjudged import guesses
 from panthoot_trainer.search.verdicts import Verdicts
 from panthoot_trainer.settings import DataSettings, TrainSettings
 
-BATCH = 128
-CROPS_PER_EPOCH = 4096
+BATCH, SNR_DB = 64, (-6, 6)
+CROPS_PER_EPOCH = 2048
 """A label's share of an epoch, for up to `MOST_LABELS`."""
 MOST_LABELS = 4
 _NOT_FOR_PROJECTS = {*DataSettings.model_fields, "model", "teacher", "mix", "cache_dir", "schedule", "keep"}
@@ -89,4 +89,4 @@ def _original(known: Known) -> Recording:
 def _for_project(settings: TrainSettings, band: tuple[float, float], labels: int) -> TrainSettings:
     crops = settings.crops_per_epoch if "crops_per_epoch" in settings.model_fields_set else None
     own = {"band": settings.band or band, "crops_per_epoch": crops or CROPS_PER_EPOCH * min(labels, MOST_LABELS)}
-    return settings.model_copy(update=own | {"batch_size": BATCH})
+    return settings.model_copy(update=own | {"batch_size": BATCH, "snr_db": SNR_DB})
