@@ -33,14 +33,14 @@ CREATE TABLE events (
 );
 INSERT INTO "events" VALUES(1,'ridge','s-1','gibbon',1798868460.0,1,0.9,0,1,'{"v":1,"station":"ridge","stream":"s","seq":1,"start":"2027-01-02T05:41:00.000Z","end":null,"clock_synced":true,"id":"s-1","phase":"start","label":"gibbon","score":0.9,"model":"m","alert":"2027-01-02T05:41:02.000Z"}','gibbon',NULL,0,0,0,1,NULL,NULL,NULL,NULL,0);
 INSERT INTO "events" VALUES(2,'ridge','s-4','gibbon',1798868460.0,1,0.9,0,1,'{"v":1,"station":"ridge","stream":"s","seq":4,"start":"2027-01-02T05:41:00.000Z","end":null,"clock_synced":true,"replay":true,"id":"s-4","phase":"start","label":"gibbon","score":0.9,"model":"m","alert":"2027-01-02T05:41:02.000Z"}',NULL,NULL,0,1,0,0,NULL,NULL,NULL,NULL,0);
-INSERT INTO "events" VALUES(3,'ridge','s-5','gibbon',1.79907268952921295165e+09,0,0.9,0,1,'{"v":1,"station":"ridge","stream":"s","seq":5,"start":"2027-01-02T05:41:00.000Z","end":null,"clock_synced":false,"boot":"b","clock_offset":100.0,"id":"s-5","phase":"start","label":"gibbon","score":0.9,"model":"m","alert":"2027-01-02T05:41:02.000Z"}',NULL,NULL,0,0,0,0,'b',NULL,NULL,NULL,0);
+INSERT INTO "events" VALUES(3,'ridge','s-5','gibbon',1.79907361881868934627e+09,0,0.9,0,1,'{"v":1,"station":"ridge","stream":"s","seq":5,"start":"2027-01-02T05:41:00.000Z","end":null,"clock_synced":false,"boot":"b","clock_offset":100.0,"id":"s-5","phase":"start","label":"gibbon","score":0.9,"model":"m","alert":"2027-01-02T05:41:02.000Z"}',NULL,NULL,0,0,0,0,'b',NULL,NULL,NULL,0);
 CREATE TABLE first_health (station TEXT PRIMARY KEY, health TEXT) WITHOUT ROWID;
 CREATE TABLE gaps (
     station TEXT, stream TEXT, first INTEGER, last INTEGER NOT NULL,
     ask_at REAL NOT NULL, asked INTEGER NOT NULL DEFAULT 0,
     PRIMARY KEY (station, stream, first)
 ) WITHOUT ROWID;
-INSERT INTO "gaps" VALUES('ridge','s',2,2,1.79907269252921295167e+09,0);
+INSERT INTO "gaps" VALUES('ridge','s',2,2,1.79907362181868934634e+09,0);
 CREATE TABLE hours (
     station TEXT, label TEXT, hour INTEGER,
     calls_0 INTEGER DEFAULT 0, waiting_0 INTEGER DEFAULT 0, listened_s_0 REAL DEFAULT 0,
@@ -60,7 +60,7 @@ INSERT INTO "hours" VALUES('ridge','gibbon',499686,0,0,900.0,0,0,900.0,0,0,660.0
 CREATE TABLE labels (label TEXT PRIMARY KEY) WITHOUT ROWID;
 INSERT INTO "labels" VALUES('gibbon');
 CREATE TABLE meta (key TEXT PRIMARY KEY, value) WITHOUT ROWID;
-INSERT INTO "meta" VALUES('first_health_since',1.79907268952498579023e+09);
+INSERT INTO "meta" VALUES('first_health_since',1.79907361881300497056e+09);
 CREATE TABLE model_pieces (digest TEXT PRIMARY KEY, content BLOB NOT NULL);
 CREATE TABLE notices (
     n INTEGER PRIMARY KEY, route TEXT NOT NULL, queued REAL NOT NULL, event INTEGER, late INTEGER NOT NULL, text TEXT
@@ -75,7 +75,7 @@ CREATE TABLE stations (
     reply TEXT,
     reported TEXT  -- the fault that the technician was last told of
 , lag_s REAL, behind_s REAL, reused INTEGER NOT NULL DEFAULT 0) WITHOUT ROWID;
-INSERT INTO "stations" VALUES('ridge',NULL,1799072689.526,'{"v":1,"station":"ridge","stream":"s","time":"2027-01-04T14:24:49.526Z","clock_synced":true,"listening":true,"stopped":false,"input":"ok","problems":[],"level_db":-40.0,"analysed_s":9.0,"dropped_s":0.0,"deaf_s":0.0,"muffled_s":0.0,"uptime_s":9.0,"interval_s":300.0,"sleeps":false,"seq":5,"oldest_waiting_seq":null,"outbox":0,"discarded":0,"disk_free_mb":9,"clips_mb":0.0,"cpu_load":0.0,"models":[{"id":"m","calibrated":true,"thresholds":{"gibbon":0.9}}],"version":"1"}',1799072689.526,NULL,NULL,3.21292877197265625e-03,0.0,0);
+INSERT INTO "stations" VALUES('ridge',NULL,1799073618.816,'{"v":1,"station":"ridge","stream":"s","time":"2027-01-04T14:40:18.816Z","clock_synced":true,"listening":true,"stopped":false,"input":"ok","problems":[],"level_db":-40.0,"analysed_s":9.0,"dropped_s":0.0,"deaf_s":0.0,"muffled_s":0.0,"uptime_s":9.0,"interval_s":300.0,"sleeps":false,"seq":5,"oldest_waiting_seq":null,"outbox":0,"discarded":0,"disk_free_mb":9,"clips_mb":0.0,"cpu_load":0.0,"models":[{"id":"m","calibrated":true,"thresholds":{"gibbon":0.9}}],"version":"1"}',1799073618.816,NULL,NULL,2.689361572265625e-03,0.0,0);
 CREATE TABLE streams (
     station TEXT, stream TEXT, top INTEGER NOT NULL, PRIMARY KEY (station, stream)
 ) WITHOUT ROWID;
@@ -108,5 +108,6 @@ CREATE INDEX effort_by_time ON effort (station, start, end);
 CREATE INDEX unset_effort ON effort (station, boot) WHERE boot IS NOT NULL;
 CREATE INDEX replayed_effort ON effort (station) WHERE replay;
 CREATE INDEX rung_by_time ON rung (at);
+CREATE INDEX sampled_events ON events (at) WHERE sampled = 1;
 COMMIT;
 PRAGMA user_version = 2;

@@ -1,5 +1,7 @@
 """From one example, through rounds of ten in the browser, to a model file."""
 
+import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -8,6 +10,7 @@ from playwright.sync_api import expect
 from panthoot_edge import load_model, scan
 from tests.support import sounds
 from tests.support.hub import Site
+from tests.support.processes import free_port, is_listening, until
 from tests.support.search import QUICK, small_project, truth
 
 expect.set_options(timeout=30_000)
@@ -38,6 +41,27 @@ def by_touch(page, answers):
         card.locator(".yes" if is_call else ".no").tap()
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
     page.tap("#next-ten")
+
+
+def test_a_calibration_has_the_rounds_without_a_word_of_examples_or_training(page, tmp_path, cleanup):
+    project, _ = small_project(tmp_path)
+    program = (
+        "import sys, pathlib; from panthoot_edge.archive.search_loop import open_project; "
+        "from panthoot_hub.cli import serve_rounds; loop = open_project(pathlib.Path(sys.argv[1])); "
+        "offer = loop.next; loop.next = lambda count: [] if loop.verdicts() else offer(3); "
+        f"serve_rounds(loop, 'apes.onnx', purpose='calibration', port={(port := free_port())}, host=None)"
+    )
+    cleanup(subprocess.Popen([sys.executable, "-c", program, project]).kill)
+    until(lambda: is_listening(port))
+    page.goto(f"http://127.0.0.1:{port}")
+    expect(page.locator("#train")).to_have_text("Set the thresholds")
+    expect(page.locator("#reject-rest")).to_have_text("No to all 3")
+    assert not page.is_visible("#examples")
+    page.click("#reject-rest")
+    page.click("#next-ten")
+    expect(page.locator("#grid-section")).to_be_hidden()
+    page.click("#undo")
+    expect(page.locator(".card")).to_have_count(3)
 
 
 def test_two_rounds_each_by_mouse_keyboard_and_touch_end_in_a_model_that_finds_the_call(start, page, tmp_path):

@@ -67,9 +67,12 @@ def verdicts_for(events: Sequence[Box], verdicts: Sequence[Verdict]) -> list[Ver
     """
     found: list[Verdict | None] = [None] * len(events)
     for fits in (_is_on, _is_of_its_label, _is_of_another_label):
-        free = [verdict for verdict in reversed(verdicts) if not any(verdict is own for own in found)]
-        for place, event in enumerate(events if free else ()):
-            found[place] = found[place] or next((verdict for verdict in free if fits(verdict, event)), None)
+        taken = set(found)
+        for verdict in (verdict for verdict in reversed(verdicts) if verdict not in taken):
+            first_s, last_s = verdict.asked.start_s - CONTEXT_S, verdict.asked.end_s + CONTEXT_S
+            for place, event in enumerate(events):
+                if event.start_s <= last_s and first_s <= event.end_s and not found[place] and fits(verdict, event):
+                    found[place] = verdict
     return found
 
 

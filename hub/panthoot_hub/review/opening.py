@@ -126,7 +126,7 @@ def _store(database: sqlite3.Connection, found: list[Found], given: list[Given],
         database.execute(f"DELETE FROM {table}")
     for own in given:
         own.store(database)
-    paths = sorted({Path(event.file) for event in found})
+    paths = sorted(map(Path, {event.file for event in found}))
     sites = {str(path): site for path, site in choose_sites({p: _named_origin(p) for p in paths}).items()}
     sites |= {event.file: event.site for event in found if event.site}
     database.executemany(

@@ -84,6 +84,7 @@ DELETE FROM labels WHERE label NOT IN (SELECT label FROM events UNION SELECT ver
 -- find it; and whether its verdict is older than this sample.
 ALTER TABLE events ADD draw REAL;
 ALTER TABLE events ADD carried INTEGER NOT NULL DEFAULT 0;
+CREATE INDEX sampled_events ON events (at) WHERE sampled = 1;
 -- There the events are made anew from each scan, and this is what lasts. A verdict that was taken back is NULL.
 CREATE TABLE verdicts (
     file TEXT NOT NULL, recording TEXT NOT NULL, start_s REAL NOT NULL, end_s REAL NOT NULL, label TEXT NOT NULL,

@@ -51,7 +51,9 @@ async function refresh(withSummaries = true) {
   running = true;
   await load(withSummaries).catch(troubled);
   running = false;
-  if (again) refresh(!(again = false));
+  if (!again) return;
+  again = false;
+  refresh();
 }
 
 function troubled(error) {

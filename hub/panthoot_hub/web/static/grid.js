@@ -6,7 +6,7 @@ import { playWord, stop, toggle } from "./player.js";
 import { GLANCE_MS, dialogActions, openReview } from "./review.js";
 import { change, fetchEvents, onChange, say, state } from "./state.js";
 import { allSaved, judge, onSaved } from "./verdicts.js";
-import { NO_CALL, NOT_SURE, inFile, isCall, isUnflagged, proposed, question, savedOf, when, where } from "./words.js";
+import { NO_CALL, NOT_SHOWN, NOT_SURE, WHICH_CALL, inFile, isCall, isUnflagged, proposed, question, savedOf, when, where } from "./words.js";
 
 const TEN = 10;
 const THINKING_MS = 120_000;
@@ -53,17 +53,18 @@ async function unjudged(after) {
   return numbers.length || !after ? numbers : unjudged(null);
 }
 
+/** Says whether the verdict was taken. */
 function give(n, verdict) {
-  if (!isShown(n)) return void say("No verdict was saved for this one: it had not been shown yet.", "bad");
-  judge({ n, verdict });
-  return true;
+  if (isShown(n)) judge({ n, verdict });
+  else say(NOT_SHOWN, "bad");
+  return isShown(n);
 }
 
 function confirm(n) {
   const label = proposed(state.events.get(n));
   if (label) return give(n, label);
   openReview(n, state.grid.numbers);
-  say("Which call is it? Choose its label, or type one.");
+  say(WHICH_CALL);
 }
 
 export function focusCard(n) {
@@ -93,7 +94,10 @@ export const gridActions = {
   reject: byKey((n) => give(n, NO_CALL)),
   unsure: byKey((n) => give(n, NOT_SURE)),
   open: () => openReview(state.grid.current, state.grid.numbers),
-  label: () => dialogActions.label(gridActions.open()),
+  label() {
+    gridActions.open();
+    dialogActions.label();
+  },
   next: () => move(1),
   previous: () => move(-1),
   onward: () => loadGrid(true),
@@ -114,7 +118,7 @@ function makeCard(n) {
       element("span", "stored")),
   );
   card.tabIndex = -1;
-  card.addEventListener("focusin", () => change(void (state.grid.current = n)));
+  card.addEventListener("focusin", () => change({ current: n }, state.grid));
   return card;
 }
 
@@ -144,7 +148,10 @@ onPress(byId("next-ten"), gridActions.onward);
 onPress(byId("reject-rest"), () => rest().length && judge(...rest().map((n) => ({ n, verdict: NO_CALL }))));
 onPress(byId("ask-ten"), () => unasked().forEach(askForClip));
 onPress(byId("show-grid"), () => loadGrid(true));
-onPress(byId("hide-grid"), () => change({ grid: { numbers: null, current: null, loading: false, note: "" } }, stop()));
+onPress(byId("hide-grid"), () => {
+  stop();
+  change({ grid: { numbers: null, current: null, loading: false, note: "" } });
+});
 
 // A verdict that is taken back after the last round may leave something to judge again.
 onSaved(() => state.grid.numbers?.length === 0 && loadGrid(state.about.mode === "search"));
@@ -157,7 +164,7 @@ onChange(() => {
   byId("ask-ten").hidden = !numbers || !unasked().length;
   const areNew = keepChildren(cards, numbers ?? [], makeCard).map(drawCard);
   clearTimeout(timer);
-  if (areNew.some(Boolean)) timer = setTimeout(change, GLANCE_MS / 4);
+  if (areNew.some(Boolean)) timer = setTimeout(() => change(), GLANCE_MS / 4);
   const left = numbers ? rest().length : 0;
   write(byId("reject-rest"), `No to ${left === numbers?.length ? "all" : "the other"} ${left}`);
   byId("reject-rest").hidden = !left;

@@ -5,7 +5,7 @@ import { Picture } from "./picture.js";
 import { playWord, seek, stop, toggle } from "./player.js";
 import { change, fetchEvents, onChange, say, state } from "./state.js";
 import { judge, onSaved } from "./verdicts.js";
-import { NO_CALL, NOT_SURE, caveatOf, inFile, proposed, question, savedOf, scoreOf, when, where } from "./words.js";
+import { NO_CALL, NOT_SHOWN, NOT_SURE, WHICH_CALL, caveatOf, inFile, proposed, question, savedOf, scoreOf, when, where } from "./words.js";
 
 /** Nobody has looked at a picture that has been there for less than this. */
 export const GLANCE_MS = 400;
@@ -20,7 +20,7 @@ const otherLabels = () => state.about.labels.filter((label) => label !== propose
 export function openReview(n, numbers, query = null) {
   const series = { numbers: [...numbers], query, total: query === null ? numbers.length : null };
   show(n, series);
-  if (query !== null) api(`count?${query}`).then(({ events }) => change(void (series.total = events)), () => {});
+  if (query !== null) api(`count?${query}`).then(({ events }) => change({ total: events }, series), () => {});
 }
 
 export function show(n, series = state.dialog.series) {
@@ -57,7 +57,7 @@ const isSaving = () => state.unsaved.has(state.dialog.n) && !state.unsaved.get(s
 async function give(verdict) {
   const open = state.dialog;
   if (isSaving()) return;
-  if (waitMs() > 0) return say("No verdict was saved for this one: it had not been shown yet.", "bad");
+  if (waitMs() > 0) return say(NOT_SHOWN, "bad");
   if (!(await judge({ n: open.n, verdict, part: open.box })) || state.dialog !== open) return;
   if (await step(1) || state.dialog !== open) return;
   typed.value = "";
@@ -69,7 +69,7 @@ function confirm() {
   const label = typed.value.trim() || proposed(current());
   if (label) return give(label);
   typed.focus();
-  say("Which call is it? Choose its label, or type one.");
+  say(WHICH_CALL);
 }
 
 export const dialogActions = {
@@ -83,7 +83,7 @@ export const dialogActions = {
   next: () => step(1),
   previous: () => step(-1),
   clear: () => judge({ n: state.dialog.n, verdict: null }),
-  unbox: () => change(void (state.dialog.box = null)),
+  unbox: () => change({ box: null }, state.dialog),
   close: () => dialog.close(),
 };
 for (const [id, action] of Object.entries(dialogActions)) if (byId(id)) onPress(byId(id), action);
@@ -114,7 +114,7 @@ function drawSound(event) {
     picture = new Picture(event.n, {
       highHz: byId("top").value,
       ticks: dialog.clientWidth > 600 ? 9 : 5,
-      onBox: (box) => change(void (state.dialog.box = box)),
+      onBox: (box) => change({ box }, state.dialog),
       onPosition: (after_s) => (byId("position").value = after_s),
     });
     byId("position").value = 0;
@@ -151,7 +151,7 @@ function drawChoices(event) {
   });
   choices.forEach((choice, index) => write(choice.lastChild, String(index + 1)));
   for (const choice of [...choices, ...["confirm", "reject", "unsure"].map(byId)]) enable(choice, wait <= 0 && !isSaving());
-  if (wait > 0 && wait < Infinity) setTimeout(change, wait + 5);
+  if (wait > 0 && wait < Infinity) setTimeout(() => change(), wait + 5);
 }
 
 onChange(() => {

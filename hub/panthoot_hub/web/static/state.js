@@ -25,8 +25,9 @@ const drawers = [];
 
 export const onChange = (draw) => drawers.push(draw);
 
-export function change(changes = {}) {
-  Object.assign(state, changes);
+/** Changes the state, or a `part` of it, and draws the page. */
+export function change(changes = {}, part = state) {
+  Object.assign(part, changes);
   if (state.about.mode) for (const draw of drawers) draw();
 }
 

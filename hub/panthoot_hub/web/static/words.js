@@ -2,6 +2,8 @@
 import { state } from "./state.js";
 
 export const [NO_CALL, NOT_SURE] = ["background", "?"];
+export const NOT_SHOWN = "No verdict was saved for this one: it had not been shown yet.";
+export const WHICH_CALL = "Which call is it? Choose its label, or type one.";
 export const isUnflagged = (event) => event.label === NO_CALL;
 const isUnsure = (verdict) => verdict.startsWith(NOT_SURE) || verdict.endsWith(NOT_SURE);
 export const isCall = (verdict) => verdict !== NO_CALL && !isUnsure(verdict);
