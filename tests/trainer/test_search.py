@@ -121,12 +121,19 @@ def test_the_csv_of_next_holds_no_verdicts_until_it_is_filled_in(project, calls,
     Path("round.csv").write_text(text := cli("search", "next", "project", "--format", "csv").out)
     assert "holds no verdict" in refused("search", "judge", "project", "round.csv")
     rows = list(csv.reader(io.StringIO(text)))
-    rows[1][-1], rows[2][-1], rows[3][-1] = "hoot", "background", "?"
+    rows[1][-1], rows[2][-1], rows[3][-1] = "yes", "background", "not sure"
     Path("round.csv").write_text("\n".join(";".join(row) for row in rows))
     told = cli("search", "judge", "project", "round.csv").err
     assert "took 3 verdicts, and passed over 7" in told
     assert "next: panthoot" in told.splitlines()[-1]
     assert [own.verdict for own in project.verdicts()] == ["hoot", "background", "?"]
+
+
+def test_a_verdict_never_goes_to_another_cards_file_of_that_name(project, cli, refused, tmp_path):
+    Path("round.csv").write_text(cli("search", "next", "project", "--format", "csv").out.replace(",\n", ",yes\n"))
+    shutil.rmtree("card")
+    search.card(tmp_path / "card", seed=1)
+    assert "holds another recording" in refused("search", "judge", "project", "round.csv")
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from typer import Argument, Exit, Option, Typer
 
 from panthoot_edge.cli.options import DateOrder, Workers
-from panthoot_edge.common.errors import needs_extra
+from panthoot_edge.common.errors import PanthootError, needs_extra
 
 if TYPE_CHECKING:
     from panthoot_trainer.search.project import Project
@@ -84,15 +84,18 @@ def next_stretches(
 
     with Project(project) as opened:
         stretches = opened.next(count)
-    rows = [{name: getattr(own, name) for name in COLUMNS} | {"file": str(own.file)} for own in stretches]
+    rows = [
+        {name: getattr(own, name) for name in COLUMNS} | {"file": str(own.file), "recording_id": own.recording}
+        for own in stretches
+    ]
     # The empty column keeps the search's own guesses from being handed back as verdicts.
-    write_rows(rows, [*COLUMNS, *["verdict"] * (format == "csv")], format, sys.stdout)
+    write_rows(rows, [*COLUMNS, *["recording_id", "verdict"] * (format == "csv")], format, sys.stdout)
     sys.stdout.flush()
     name = shlex.quote(str(project))
     if not stretches:
         log.info("every stretch at hand is judged; next: panthoot train %s --out run", name)
     elif format == "csv":
-        log.info("next: write a label or background under `verdict`, then: panthoot search judge %s FILE.csv", name)
+        log.info("next: write yes, no, ? or a label under `verdict`, then: panthoot search judge %s FILE.csv", name)
     else:
         log.info("next: panthoot review %s, to hear and judge them; or add --format csv for a table to fill in", name)
 
@@ -105,12 +108,13 @@ def judge(
     ],
 ) -> None:
     """Take verdicts from a table. Each is a label, background, or ? for not sure."""
-    from panthoot_edge.common.errors import PanthootError
     from panthoot_trainer.search.project import Project
+    from panthoot_trainer.search.recordings import Recordings
     from panthoot_trainer.search.verdict_table import read_answers
 
     with Project(project) as opened:
-        (answers, empty), before = read_answers(verdicts), opened.standing().labels
+        answers, empty = read_answers(verdicts, Recordings(opened.folder))
+        before = opened.standing().labels
         if not answers:
             raise PanthootError(f"{verdicts} holds no verdict; write a label or background in each row that you heard")
         opened.store(answers)

@@ -69,7 +69,7 @@ def _band(examples: Sequence[Answer], files: Sequence[Path], given: Band | None)
     if given:
         return given
     band = propose_band(examples, rate / 2)
-    log.info("searching %g-%g Hz, which stands out in the example; if the call lies elsewhere, give --band", *band)
+    log.info("searching %g-%g Hz, which stands out in the example; another --band needs a new project", *band)
     return band
 
 

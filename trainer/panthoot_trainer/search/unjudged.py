@@ -14,6 +14,8 @@ from panthoot_trainer.search.verdicts import Verdict
 
 CALL_FROM, BACKGROUND_UNDER = 2.2, -2.0
 """In log odds."""
+OVERLAP = 1 / 8
+"""So much of a stretch may lie in one that is learnt already."""
 CONFIRMED = 3
 """A label with fewer calls than this is known too little for the search to be sure of others."""
 CALLS, LIKE_CALLS, ANY = 150, 300, 700
@@ -37,7 +39,8 @@ def guesses(
         free = (
             own
             for own in in_line(recordings, rows)
-            if not taken.is_near(own, -1) and not (label == BACKGROUND and is_beside_a_call(own))
+            if not taken.is_near(own, -OVERLAP * (own.end_s - own.start_s))
+            and not (label == BACKGROUND and is_beside_a_call(own))
         )
         for own in islice(free, most):
             taken.add(own.known.id, own.start_s, own.end_s)

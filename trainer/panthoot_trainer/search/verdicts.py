@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -14,17 +15,18 @@ from panthoot_edge.audio.metadata import Origin
 from panthoot_edge.common.arrays import Floats
 from panthoot_edge.common.errors import PanthootError
 from panthoot_edge.common.files import write_durably
-from panthoot_edge.common.labels import BACKGROUND, LONGEST, UNSURE, is_background, is_unsure
-from panthoot_edge.features.band import RATES, RESAMPLER_PASSBAND, WINDOW_S
+from panthoot_edge.common.labels import LONGEST, UNSURE, is_background, is_unsure
+from panthoot_edge.features.band import RATES, RESAMPLER_PASSBAND
 from panthoot_edge.tables.boxes import OVERHANG_S, Box
 from panthoot_edge.tables.table import tidy
+from panthoot_edge.tables.verdicts import CONTEXT_S, spelt_like
+from panthoot_trainer.data.store import LEAD_S
 from panthoot_trainer.search.embedding import check_rate, embed_stretches, row_type, unpacked
 from panthoot_trainer.search.folder import ProjectFolder
 from panthoot_trainer.search.recordings import Recordings
 
+_COLUMNS = "recording, start_s, end_s, verdict, is_example, asked, box, clip_start_s, vectors"
 LONGEST_S = 120
-LEAD_S = 5
-"""A clip begins this long before its stretch, since a detector hears what came before."""
 CLIP_RATE = 32000
 """Or more, where the band needs it."""
 
@@ -92,7 +94,7 @@ def read_excerpt(folder: ProjectFolder, path: Path, span: tuple[float, float] | 
         rows = b"".join(embed_stretches(folder.embedding, audio, first_s, first_s + length_s))
         clip_start_s = round(max(0, start_s - LEAD_S), 3)
         highest_rate = min(max(CLIP_RATE, round(2 * folder.band[1] / RESAMPLER_PASSBAND, -3)), RATES[-1])
-        clip = flac_of(audio.read(clip_start_s, end_s + 2 * WINDOW_S), audio.rate, int(highest_rate), loud=True)
+        clip = flac_of(audio.read(clip_start_s, end_s + CONTEXT_S), audio.rate, int(highest_rate), loud=True)
         return Excerpt(recording_id(path), path, duration_s, audio.origin(), start_s, end_s, clip_start_s, clip, rows)
 
 
@@ -102,7 +104,7 @@ def spelt(label: str, known: Iterable[str]) -> str:
         raise PanthootError(f"{label!r:.60} cannot be a label; write one line of at most {LONGEST} characters")
     if is_unsure(label) or label.casefold() == "unsure":
         return UNSURE
-    return next((name for name in (BACKGROUND, *known) if name.casefold() == label.casefold()), label)
+    return spelt_like(label, known)
 
 
 class Verdicts:
@@ -113,15 +115,7 @@ class Verdicts:
 
     def all(self) -> list[Verdict]:
         """In the order in which they were given."""
-        columns = "recording, start_s, end_s, verdict, is_example, asked, box, clip_start_s, vectors"
-        found = []
-        for *first, is_example, asked, box, clip_start_s, rows in self._database.execute(
-            f"SELECT {columns} FROM verdicts ORDER BY n"
-        ):
-            vectors = unpacked(np.frombuffer(rows, row_type(self._folder.embedding_size)))
-            drawn = Box(label=first[3], **json.loads(box)) if box else None
-            found.append(Verdict(*first, bool(is_example), asked, drawn, clip_start_s, vectors))  # type: ignore[call-arg, arg-type]
-        return found
+        return [self._of(row) for row in self._database.execute(f"SELECT {_COLUMNS} FROM verdicts ORDER BY n")]
 
     def labels(self) -> tuple[str, ...]:
         rows = self._database.execute("SELECT verdict FROM verdicts GROUP BY verdict ORDER BY min(n)")
@@ -133,15 +127,11 @@ class Verdicts:
         """In place of any earlier one on that stretch."""
         label, stretch = spelt(label, self.labels()), (excerpt.recording, excerpt.start_s, excerpt.end_s)
         box = _inside(box, excerpt, label) if box and label != UNSURE and not is_background(label) else None
-        vectors = unpacked(np.frombuffer(excerpt.rows, row_type(self._folder.embedding_size)))
-        verdict = Verdict(*stretch, label, is_example, asked, box, excerpt.clip_start_s, vectors)
-        write_durably(self._folder.clips / verdict.clip_name, excerpt.clip)
-        Recordings(self._folder).add(excerpt.recording, excerpt.path, excerpt.duration_s, excerpt.origin)
         drawn = box and json.dumps({name: getattr(box, name) for name in ("start_s", "end_s", "low_hz", "high_hz")})
-        self._database.execute(
-            "REPLACE INTO verdicts VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            (*stretch, label, is_example, asked, drawn, excerpt.clip_start_s, excerpt.rows),
-        )
+        row = (*stretch, label, is_example, asked, drawn, excerpt.clip_start_s, excerpt.rows)
+        write_durably(self._folder.clips / (verdict := self._of(row)).clip_name, excerpt.clip)
+        Recordings(self._folder).add(excerpt.recording, excerpt.path, excerpt.duration_s, excerpt.origin)
+        self._database.execute(f"REPLACE INTO verdicts ({_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", row)
         return verdict
 
     def remove(self, recording: str, start_s: float, end_s: float) -> None:
@@ -150,11 +140,17 @@ class Verdicts:
             (recording, round(start_s, 3), round(end_s, 3)),
         )
 
+    def _of(self, row: tuple[Any, ...]) -> Verdict:
+        recording, start_s, end_s, label, is_example, asked, drawn, clip_start_s, rows = row
+        box = Box(label=label, **json.loads(drawn)) if drawn else None
+        vectors = unpacked(np.frombuffer(rows, row_type(self._folder.embedding_size)))
+        return Verdict(recording, start_s, end_s, label, bool(is_example), asked, box, clip_start_s, vectors)
+
 
 def _inside(box: Box, excerpt: Excerpt, label: str) -> Box:
     """As far as the clip holds it."""
     start_s = max(box.start_s, excerpt.clip_start_s)
-    end_s = min(box.end_s, excerpt.end_s + 2 * WINDOW_S, excerpt.duration_s)
+    end_s = min(box.end_s, excerpt.end_s + CONTEXT_S, excerpt.duration_s)
     if not start_s < end_s:
         raise PanthootError(
             f"the box from {box.start_s:g} to {box.end_s:g} s lies outside the stretch that is judged; draw it inside"
