@@ -36,7 +36,8 @@ from panthoot_trainer.evaluation.alerts import judge
 from tests.support.broker import Inbox, Mosquitto
 from tests.support.processes import DATA, until
 
-SCHEDULES = {"tiny": [], "svm": [], "cnn10": ["--epochs", "2"]}
+YAMNET = BUILT / "yamnet.onnx"
+SCHEDULES = {"tiny": [], "head": ["--embedding", YAMNET], "svm": [], "cnn10": ["--epochs", "2"]}
 BAND = ["--band", "100:2500"]
 WARBLER = [DATA / "boxes/warbler", "--unmarked", "background", "--hold-out", "W54431S25613"]
 
@@ -76,7 +77,7 @@ def trained(kind, task, fold):
                 writer = csv.DictWriter(file, ["file", "label", "group"], extrasaction="ignore")
                 writer.writeheader()
                 writer.writerows(split(task, fold)[0])
-            data = [manifest, *([] if task == "esc10" else BAND)]
+            data = [manifest, *([] if task == "esc10" or kind == "head" else BAND)]
         options = ["--model", kind, *SCHEDULES[kind], "--cache-dir", BUILT / "cache"]
         panthoot("train", *data, *options, "--out", folder / "run", env=ONE_THREAD)
         try:
@@ -197,6 +198,7 @@ def main():
     parser.add_argument("--jobs", type=int, default=2, help="trainings at once, each on one thread")
     options = parser.parse_args()
     require_data()
+    panthoot("import", DATA / "yamnet/yamnet_spectra_in.tflite", "--out", YAMNET)
     tasks = ("gibbon", "six", "esc10", "unseen")
     jobs = [(kind, task, fold) for kind in options.models for task in tasks for fold in folds_of(kind, task)]
     with ThreadPoolExecutor(options.jobs) as pool:

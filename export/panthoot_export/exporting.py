@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterator
 from pathlib import Path
+from zipfile import BadZipFile
 
 import numpy as np
 import onnx
@@ -14,7 +15,8 @@ from panthoot_edge.common.errors import PanthootError
 from panthoot_edge.common.files import replacing
 from panthoot_edge.common.labels import is_background
 from panthoot_edge.detect.card import ModelCard, Precision, Rule
-from panthoot_edge.detect.model import PROBABILITIES, Model
+from panthoot_edge.detect.model import EMBEDDING, INPUT, PROBABILITIES, Model, load_model
+from panthoot_export.importing.graph import Graph
 from panthoot_export.model_file import with_card
 from panthoot_export.settings import ExportSettings
 from panthoot_export.thresholds import calibrated_card
@@ -32,22 +34,28 @@ def export(run_path: Path, out: Path, settings: ExportSettings) -> tuple[ModelCa
     record = run.read()
     if not record.finished:
         raise PanthootError(f"{run_path} is not finished; run its `panthoot train` command again to resume it")
-    if out.is_dir() or out.resolve() in (path.resolve() for path in (run.svm_graph, run.record_file, run.weights)):
+    if out.is_dir() or out.resolve() in (
+        path.resolve() for path in (run.svm_graph, run.embedding, run.record_file, run.weights)
+    ):
         raise PanthootError(f"{out} cannot be the model file; give a new name such as model.onnx")
-    is_svm = record.kind == "svm"
-    precision = settings.precision or ("float32" if is_svm or record.sonotypes else "int8")
-    if is_svm and precision == "int8":
-        raise PanthootError("an SVM has no int8 form; leave --precision out")
-
     if record.sonotypes and settings.model_fields_set - {"precision", "notes"}:
         raise PanthootError("a sonotype model raises no alerts, so it has no thresholds to set")
-    graph, windows, expected = _svm(run) if is_svm else _network(run, record, precision)
+    settings.check_steps(step_s := record.front_end.timing.step_s)
+    is_svm, base = record.kind == "svm", load_model(run.embedding) if record.kind == "head" else None
+    usual = base.card.precision if base else "float32" if is_svm or record.sonotypes else "int8"
+    if (precision := settings.precision or usual) != usual and (is_svm or base):
+        raise PanthootError(f"{'an SVM' if is_svm else 'this head'} has no {precision} form; leave --precision out")
+
+    graph, windows, expected = _head(run, base) if base else _svm(run) if is_svm else _network(run, record, precision)
     card = ModelCard(
         **record.model_dump(
             include={"kind", "labels", "activation", "front_end", "clip_s", "training", "seen", "sonotypes"}
         ),
+        **base.card.model_dump(include={"format", "origin", "batch"}) if base else {},
         precision=precision,
-        rules={label: Rule() for label in record.labels if not (is_background(label) or record.sonotypes)},
+        rules={
+            label: Rule(average_s=step_s) for label in record.labels if not (is_background(label) or record.sonotypes)
+        },
         notes=settings.notes,
     )
     model = Model(with_card(graph, card), str(out))
@@ -88,6 +96,19 @@ def _svm(run: RunFolder) -> tuple[onnx.ModelProto, Floats, Floats]:
             return onnx.load(run.svm_graph), reference["windows"], reference["probabilities"]
     except (DecodeError, ValueError, KeyError):
         raise PanthootError(f"the SVM in {run.path} is damaged; train again into a new folder") from None
+
+
+def _head(run: RunFolder, base: Model) -> tuple[onnx.ModelProto, Floats, Floats]:
+    """The embedding's graph, with the head in place of any scores of its own."""
+    try:
+        with np.load(run.reference, allow_pickle=False) as saved:
+            weights, bias, windows, expected = (saved[name] for name in ("weights", "bias", "windows", "probabilities"))
+    except (ValueError, KeyError, EOFError, BadZipFile):
+        raise PanthootError(f"the head in {run.path} is damaged; train again into a new folder") from None
+    graph, inputs = Graph(onnx.load_from_string(base.content), f"head-{base.id}-"), {INPUT: base.card.front_end.shape}
+    graph.finish(inputs, outputs := {EMBEDDING: [base.embedding_size]})
+    graph.add("Softmax", graph.add("Gemm", EMBEDDING, weights, bias), axis=1, out=PROBABILITIES)
+    return graph.finish(inputs, {PROBABILITIES: [len(bias)]} | outputs), windows, expected
 
 
 def _validation_windows(run: RunFolder, record: RunRecord) -> Iterator[Floats]:

@@ -6,7 +6,8 @@ import numpy as np
 
 from panthoot_edge.detect.card import Rule
 from panthoot_edge.detect.events import Event, events_in
-from panthoot_edge.features.band import HALF_SECONDS, STEP_S
+from panthoot_edge.features.band import HALF_SECONDS
+from panthoot_edge.features.frontend import Timing
 from panthoot_export.rules import SENSIBLE, Scores, verdicts_on
 from panthoot_trainer.evaluation.alerts import STUCK_SHARE, USUAL_FALSE_ALERT_S, alarm_s
 
@@ -27,20 +28,22 @@ def is_allowed(false: Sequence[Sequence[Event]], allowed: float, listened_s: flo
     return sum(map(len, false)) <= allowed and sum(map(alarm_s, false)) <= longest_s
 
 
-def rule_for_rate(rule: Rule, recordings: Sequence[Scores], allowed: float) -> Rule | None:
+def rule_for_rate(
+    rule: Rule, recordings: Sequence[Scores], allowed: float, timing: Timing = HALF_SECONDS
+) -> Rule | None:
     """The lowest threshold at which it, and every higher one, keeps to `allowed` alerts on the recordings."""
-    chosen, listened_s = None, STEP_S * sum(map(len, recordings))
+    chosen, listened_s = None, timing.step_s * sum(map(len, recordings))
     for threshold in thresholds_to_try(rule.threshold, allowed):
         candidate = rule.model_copy(update={"threshold": threshold})
-        if not is_allowed([events_in(own, "", candidate, HALF_SECONDS) for own in recordings], allowed, listened_s):
+        if not is_allowed([events_in(own, "", candidate, timing) for own in recordings], allowed, listened_s):
             break
         chosen = candidate
     return chosen
 
 
-def still_hears(new: Rule, old: Rule, calls: Sequence[Scores]) -> bool:
+def still_hears(new: Rule, old: Rule, calls: Sequence[Scores], timing: Timing) -> bool:
     """Whether validation calls show it. Alerts that score like those are likely to be calls themselves."""
     if new.threshold <= old.threshold:
         return True
-    found, before = (len(verdicts_on(calls, rule).found) for rule in (new, old))
+    found, before = (len(verdicts_on(calls, rule, timing).found) for rule in (new, old))
     return new.threshold <= SENSIBLE[1] and before >= FEWEST_CALLS and found >= KEPT_SHARE * before

@@ -10,9 +10,10 @@ from scipy.special import expit, logit
 
 from panthoot_edge.detect.card import Rule
 from panthoot_edge.detect.events import events_in
-from panthoot_edge.features.band import HALF_SECONDS, STEP_S, WINDOW_S
+from panthoot_edge.features.band import HALF_SECONDS
+from panthoot_edge.features.frontend import Timing
 from panthoot_edge.tables.boxes import Box
-from panthoot_trainer.evaluation.alerts import Verdicts, alarm_s
+from panthoot_trainer.evaluation.alerts import Verdicts, alarm_s, grace_for
 
 Scores = list[float]
 
@@ -35,26 +36,29 @@ SMOOTHING = 1.0
 
 @dataclass(frozen=True)
 class Evidence:
-    """One label's validation scores, every 0.25 s."""
+    """One label's validation scores, at every step."""
 
     calls: Sequence[Scores]
     others: Scores
     """Everything without the label, end to end."""
+    timing: Timing = HALF_SECONDS
 
 
-def default_rule(call_s: float) -> Rule:
-    """For calls of this usual length. A bout's pauses are bridged, but two bouts are not joined."""
-    average_s = max(length_s for length_s in AVERAGES_S if length_s <= max(STEP_S, min(call_s / 2, 2)))
-    return Rule(average_s=average_s, hold_s=1.5 if call_s > 3 else 1)
+def _averages_s(longest_s: float, step_s: float) -> list[float]:
+    """Whole steps, and at least one."""
+    steps = {1, *(max(1, round(length_s / step_s)) for length_s in AVERAGES_S)}
+    return [round(count * step_s, 9) for count in sorted(steps) if count == 1 or count * step_s <= longest_s]
 
 
 def choose_rule(evidence: Evidence, call_s: float) -> Rule:
-    start = default_rule(call_s)
+    """For calls of this usual length. A bout's pauses are bridged, but two bouts are not joined."""
+    step_s = evidence.timing.step_s
+    start = Rule(average_s=_averages_s(min(call_s / 2, 2), step_s)[-1], hold_s=1.5 if call_s > 3 else 1)
     if not evidence.calls or not evidence.others:
         return start
     best: list[tuple[float, float, Rule]] = []
     # An average over more than half of the usual call would lose the shorter ones.
-    for average_s in (length_s for length_s in AVERAGES_S if length_s <= max(call_s / 2, STEP_S)):
+    for average_s in _averages_s(call_s / 2, step_s):
         rules = [start.model_copy(update={"average_s": average_s, "threshold": t}) for t in THRESHOLDS]
         costs = gaussian_filter1d([_cost(evidence, rule) for rule in rules], SMOOTHING / LOG_ODDS_STEP, mode="nearest")
         costs += np.square((LOG_ODDS - logit(USUAL_THRESHOLD)) / (len(evidence.calls) + 1))
@@ -65,25 +69,26 @@ def choose_rule(evidence: Evidence, call_s: float) -> Rule:
     return min(best, key=lambda choice: choice[:2])[2]
 
 
-def verdicts_on(calls: Sequence[Scores], rule: Rule) -> Verdicts:
+def verdicts_on(calls: Sequence[Scores], rule: Rule, timing: Timing) -> Verdicts:
     """Each call is heard by itself. Silence comes before it, as in a stream."""
-    before, verdicts = [0.0] * round(rule.average_s / STEP_S), Verdicts()
+    before, verdicts = [0.0] * round(rule.average_s / timing.step_s), Verdicts()
     for scores in calls:
-        call = Box(rule.average_s, rule.average_s + (len(scores) - 1) * STEP_S + WINDOW_S, "")
-        verdicts.note_call(call, events_in(before + scores, "", rule, HALF_SECONDS))
+        call = Box(rule.average_s, rule.average_s + (len(scores) - 1) * timing.step_s + timing.window_s, "")
+        verdicts.note_call(call, events_in(before + scores, "", rule, timing), grace_for(timing))
     return verdicts
 
 
 def _cost(evidence: Evidence, rule: Rule) -> float:
-    verdicts = verdicts_on(evidence.calls, rule)
+    timing = evidence.timing
+    verdicts = verdicts_on(evidence.calls, rule, timing)
     delays_s = [delay_s for _, delay_s in verdicts.found if delay_s is not None]
-    false, others_s = events_in(evidence.others, "", rule, HALF_SECONDS), len(evidence.others) * STEP_S
+    false, others_s = events_in(evidence.others, "", rule, timing), len(evidence.others) * timing.step_s
     # One endless false event is worse than one short one.
     count = sum(max(1, alarm_s([event]) / 10) for event in false)
     # A few minutes of validation audio hold few of a forest's brief sounds, which only averaging keeps out.
-    count += STEP_S / rule.average_s
+    count += timing.step_s / rule.average_s
     by_count = PER_FALSE_ALERT_AN_HOUR * count / max(others_s / 3600, 0.1)
-    delay_s = statistics.fmean(delays_s) if delays_s else rule.average_s + WINDOW_S
+    delay_s = statistics.fmean(delays_s) if delays_s else rule.average_s + timing.window_s
     return (
         len(verdicts.missed) / len(evidence.calls)
         + max(by_count, ALWAYS_IN_FALSE_ALARM * alarm_s(false) / others_s)

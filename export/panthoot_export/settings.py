@@ -1,5 +1,6 @@
 """Everything that `export` can be told."""
 
+import math
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Self
@@ -9,7 +10,6 @@ from pydantic import BeforeValidator, Field, ValidationError, model_validator
 from panthoot_edge.common.errors import PanthootError, nearest
 from panthoot_edge.common.settings import Record, first_problem, pairs
 from panthoot_edge.detect.card import Precision, Rule
-from panthoot_edge.features.band import STEP_S
 
 ByLabel = Annotated[dict[str, float], BeforeValidator(pairs)]
 
@@ -35,6 +35,10 @@ class CardSettings(Record):
         except ValidationError as error:
             raise PanthootError(f"wrong setting: {first_problem(error)}") from None
 
+    def check_steps(self, step_s: float) -> None:
+        if wrong := [seconds for seconds in self.average_s.values() if abs(math.remainder(seconds, step_s)) > 1e-6]:
+            raise PanthootError(f"average_s is {wrong[0]:g}, but must be a multiple of {step_s:g}")
+
 
 class ExportSettings(CardSettings):
     precision: Precision | None = None
@@ -44,9 +48,7 @@ class ExportSettings(CardSettings):
     @model_validator(mode="after")
     def _has_audio_for_its_rate(self) -> Self:
         if self.false_alerts_per_day and not self.site_audio:
-            raise ValueError("--false-alerts-per-day needs --site-audio: recordings of the site that hold no targets")
+            raise ValueError("--false-alerts-per-day needs --site-audio: recordings of the site")
         if self.false_alerts_per_day and self.thresholds:
             raise ValueError("give either --false-alerts-per-day or --threshold")
-        if wrong := [seconds for seconds in self.average_s.values() if seconds % STEP_S]:
-            raise ValueError(f"average_s is {wrong[0]:g}, but must be a multiple of {STEP_S:g}")
         return self

@@ -8,7 +8,7 @@ from panthoot_edge.common.progress import progress
 from panthoot_edge.detect.card import CALIBRATED_HOURS, ModelCard, Rule
 from panthoot_edge.detect.events import events_in
 from panthoot_edge.detect.model import Model
-from panthoot_edge.features.band import HALF_SECONDS, STEP_S, WINDOW_S
+from panthoot_edge.features.band import STEP_S, WINDOW_S
 from panthoot_export.calibrating.site import Site, score_site
 from panthoot_export.rates import rule_for_rate, still_hears
 from panthoot_export.rules import Evidence, Scores, choose_rule, verdicts_on
@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 def calibrated_card(
     model: Model, run: RunFolder, record: RunRecord, settings: ExportSettings
 ) -> tuple[ModelCard, list[str]]:
-    card, left_out = model.card, list[str]()
+    card, timing, left_out = model.card, model.card.front_end.timing, list[str]()
     settings.check_labels(card.targets, "the run")
     clips = (
         run.read_resampled()
@@ -36,7 +36,7 @@ def calibrated_card(
         column = card.labels.index(label)
         calls[label] = [clip.scores[:, column].tolist() for clip in clips if clip.label == label]
         others = [clip.scores for clip in clips if not {label, UNSURE} & {clip.label, *clip.also}]
-        evidence = Evidence(calls[label], [s for scores in others for s in scores[:, column].tolist()])
+        evidence = Evidence(calls[label], [s for scores in others for s in scores[:, column].tolist()], timing)
         rules[label] = settings.applied_to(choose_rule(evidence, record.call_s[label]), label)
 
     site = score_site(model, [settings.site_audio], left_out, workers=1) if settings.site_audio else {}
@@ -53,11 +53,11 @@ def calibrated_card(
         [
             e
             for label in rules
-            for e in events_in(scores[:, card.labels.index(label)].tolist(), label, rules[label], HALF_SECONDS)
+            for e in events_in(scores[:, card.labels.index(label)].tolist(), label, rules[label], timing)
         ]
         for scores in quiet
     ]
-    figures = {label: verdicts_on(calls[label], rule).figures() for label, rule in rules.items()}
+    figures = {label: verdicts_on(calls[label], rule, timing).figures() for label, rule in rules.items()}
     found = {label: {name: figures[label][name] for name in ("calls", "found", "median_delay_s")} for label in rules}
 
     rate, false_alarm_s = false_alert_rate(sum(map(len, false)), quiet_s), min(sum(map(alarm_s, false)), quiet_s)
@@ -66,7 +66,7 @@ def calibrated_card(
             "the model is in false alarm for %.0f %% of the audio without targets; `panthoot scan` shows what it hears",
             100 * false_alarm_s / quiet_s,
         )
-    validated_on = "the archive's background, by resampling" if record.is_resampled else "validation background"
+    validated_on = "background, by resampling" if record.is_resampled else "validation background"
     update = {
         "rules": rules,
         "seen": joined(card.seen, seen_in(site)) if settings.false_alerts_per_day else card.seen,
@@ -86,9 +86,12 @@ def _rules_for_rate(
 ) -> dict[str, Rule] | None:
     """None if the site's alerts may be calls. The station's allowance is shared evenly among its labels."""
     allowed, found = per_day * sum(own.listened_s for own in site.values()) / 86400 / len(rules), {}
+    timing = card.front_end.timing
     for label, rule in rules.items():
         recordings = [own.windows[:, card.labels.index(label)].tolist() for own in site.values()]
-        if (new := rule_for_rate(rule, recordings, allowed)) is None or not still_hears(new, rule, calls[label]):
+        if (new := rule_for_rate(rule, recordings, allowed, timing)) is None or not still_hears(
+            new, rule, calls[label], timing
+        ):
             log.warning(
                 "the site audio raises %r alerts that may be real calls, and silencing them could make the model deaf. "
                 "It keeps its validated thresholds and is uncalibrated; `panthoot calibrate` sets them from your "

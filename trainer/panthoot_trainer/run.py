@@ -16,9 +16,8 @@ from panthoot_edge.common.files import replacing
 from panthoot_edge.common.settings import Record
 from panthoot_edge.common.versioned import read_versioned
 from panthoot_edge.detect.card import Activation, SonotypeCard
-from panthoot_edge.features.boxes import BoxFrontEnd
-from panthoot_edge.features.descriptors import DescriptorFrontEnd
-from panthoot_edge.features.logmel import LogMelFrontEnd
+from panthoot_edge.features.band import BandFrontEnd
+from panthoot_edge.features.kinds import AnyFrontEnd
 from panthoot_trainer.settings import Kind
 
 FORMAT = 1
@@ -51,7 +50,7 @@ class RunRecord(Record):
     kind: Kind
     labels: tuple[str, ...]
     activation: Activation
-    front_end: LogMelFrontEnd | DescriptorFrontEnd | BoxFrontEnd = Field(discriminator="kind")
+    front_end: AnyFrontEnd
     clip_s: float
     sonotypes: SonotypeCard | None = None
     call_s: dict[str, float]
@@ -61,6 +60,12 @@ class RunRecord(Record):
     validation: tuple[ValidationClip, ...] = ()
     is_resampled: bool = Field(default=False, exclude_if=operator.not_)
     """Whether the validation clips were learnt too, so that only `RunFolder.read_resampled` can judge the model."""
+
+    @property
+    def band(self) -> BandFrontEnd:
+        """The front end of any kind but a head, which has that of its embedding."""
+        assert isinstance(self.front_end, BandFrontEnd)
+        return self.front_end
 
 
 @dataclass(frozen=True)
@@ -97,8 +102,13 @@ class RunFolder:
         return self.path / "svm.onnx"
 
     @property
+    def embedding(self) -> Path:
+        """A copy of the model that a head sits on."""
+        return self.path / "embedding.onnx"
+
+    @property
     def reference(self) -> Path:
-        """Real inputs on which to check the export; for an SVM, with what scikit-learn itself gave for them."""
+        """Real inputs on which to check the export; for an SVM or a head, with what scikit-learn gave for them."""
         return self.path / "reference.npz"
 
     @property

@@ -24,7 +24,7 @@ def _range(value: Any) -> Any:
 
 
 Range = Annotated[tuple[float, float], BeforeValidator(_range)]
-Kind = Literal["tiny", "cnn10", "cnn12", "svm", "sonotype"]
+Kind = Literal["tiny", "cnn10", "cnn12", "svm", "head", "sonotype"]
 Share = Annotated[float, Field(ge=0, le=1)]
 
 
@@ -104,6 +104,11 @@ class TrainSettings(DataSettings):
     unlabelled: Path | None = None
     unlabelled_share: float = Field(default=0.5, gt=0, lt=1)
 
+    mined_audio: Path | None = None
+    mined_hours: float = Field(default=2, gt=0, le=100)
+
+    embedding: Path | None = None
+
     svm_features: int = Field(default=50, ge=1, le=1140)
     svm_windows: int = Field(default=6000, ge=100)
     ranking: Path | None = None
@@ -117,11 +122,12 @@ class TrainSettings(DataSettings):
     @model_validator(mode="before")
     @classmethod
     def _with_the_models_defaults(cls, values: dict[str, Any]) -> dict[str, Any]:
+        values = {"model": "head", **values} if values.get("embedding") else values
         defaults = (
             TINY
             if values.get("model", "tiny") == "tiny"
             else {"mix": 0.5}
-            if values.get("noise") and values["model"] != "svm"
+            if values.get("noise") and values["model"] not in ("svm", "head")
             else {}
         )
         return {**defaults, **(PAPER if values.get("recipe") == "paper" else {}), **values}
@@ -140,8 +146,12 @@ class TrainSettings(DataSettings):
             raise ValueError(f"device is {self.device!r}, but should be auto, cpu, cuda, cuda:N or mps")
         if (self.teacher is None) != (self.unlabelled is None):
             raise ValueError("--teacher and --unlabelled go together: a model, and the audio for it to label")
-        if self.model in ("svm", "sonotype") and self.teacher:
-            raise ValueError("only tiny, cnn10 and cnn12 can learn from a teacher")
+        if self.model in ("svm", "head", "sonotype") and (self.teacher or self.mined_audio):
+            raise ValueError("only tiny, cnn10 and cnn12 can learn from a teacher or from --site-audio")
+        if (self.model == "head") != (self.embedding is not None):
+            raise ValueError("--model head and --embedding go together; `panthoot import` makes a model for it")
+        if self.model == "head" and (self.band or self.sample_rate or self.noise or self.mix):
+            raise ValueError("a head hears what its embedding hears, so --band, --noise and --mix are not for it")
         if self.model != "sonotype" and (self.recipe, self.backbone) != ("default", "resnet18.a1_in1k"):
             raise ValueError("--recipe and --backbone are for --model sonotype")
         if self.model == "svm" and (self.noise or self.mix):

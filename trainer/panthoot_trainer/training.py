@@ -14,7 +14,7 @@ from panthoot_edge import __version__
 from panthoot_edge.archive.search_loop import Report, is_project
 from panthoot_edge.common.errors import PanthootError
 from panthoot_edge.common.labels import LONGEST, is_background
-from panthoot_edge.detect.model import load_model
+from panthoot_edge.detect.model import Model, load_model
 from panthoot_trainer.data.band import choose_front_end
 from panthoot_trainer.data.discover import load_dataset
 from panthoot_trainer.data.examples import Dataset, Example, counts_of, labels_of, usual_clip_s
@@ -35,6 +35,8 @@ _NOT_IN_THE_MODEL = {
     "noise",
     "teacher",
     "unlabelled",
+    "mined_audio",
+    "embedding",
     "ranking",
     "hold_out",
     "label_map",
@@ -59,8 +61,10 @@ def train(sources: Sequence[Path], out: Path, settings: TrainSettings, report: R
         return dataset.unreadable
     log.info("%s; %g-%g Hz", _summary(examples), record.front_end.low_hz, record.front_end.high_hz)
     originals = seen_in(lessons.originals if lessons else ())
-    ending = {"seen": joined(record.seen, originals, *_also_seen(settings)), "finished": True}
-    run.write(fit(run, record, settings, examples, dataset.unreadable).model_copy(update=ending))
+    record = fit(run, record, settings, examples, dataset.unreadable)
+    run.write(
+        record.model_copy(update={"seen": joined(record.seen, originals, *_also_seen(settings)), "finished": True})
+    )
     run.checkpoint.unlink(missing_ok=True)
     shutil.rmtree(run.cache, ignore_errors=True)
     return dataset.unreadable
@@ -78,6 +82,10 @@ def _fitter(
         from panthoot_trainer.sonotypes.fitting import train_sonotypes
 
         return train_sonotypes
+    if settings.model == "head":
+        from panthoot_trainer.fitting.head import train_head
+
+        return train_head
     if settings.model == "svm":
         from panthoot_trainer.fitting.svm import train_svm
 
@@ -95,7 +103,7 @@ def _train_detector(
     examples: list[Example],
     unreadable: list[str],
 ) -> RunRecord:
-    store = Store(settings.cache_dir or run.cache, record.front_end)
+    store = Store(settings.cache_dir or run.cache, record.band)
     items = {item.example: item for item in store_all(store, examples, unreadable)}
     require_every_label(record.labels, items, unreadable)
     parts = split_validation(list(items), settings.validation_share, settings.seed)
@@ -127,6 +135,8 @@ def _trainable(dataset: Dataset, settings: TrainSettings) -> list[Example]:
             "the calls to detect" if is_background(labels[0]) else "'background', for all that it should not alert on"
         )
         raise PanthootError(f"the data has only one class, {labels[0]!r}; add a class of {other}")
+    if lacks_background and settings.mined_audio:
+        raise PanthootError("--site-audio adds to the background, so the data needs some; add a class of that name")
     if lacks_background:
         log.warning("there is no 'background' class: this model can sort clips, but will alert on any sound")
     return examples
@@ -147,7 +157,7 @@ def _plan(examples: list[Example], settings: TrainSettings) -> RunRecord:
         kind=settings.model,
         labels=labels,
         activation=settings.activation,
-        front_end=choose_front_end(examples, settings),
+        front_end=_embedding(settings).card.front_end if settings.embedding else choose_front_end(examples, settings),
         clip_s=usual_clip_s(examples),
         call_s={label: statistics.median(e.duration_s for e in examples if e.label == label) for label in labels},
         training=training,
@@ -155,10 +165,16 @@ def _plan(examples: list[Example], settings: TrainSettings) -> RunRecord:
     )
 
 
+def _embedding(settings: TrainSettings) -> Model:
+    if not (model := load_model(settings.embedding or "")).embedding_size or model.card.sonotypes:
+        raise PanthootError(f"{model.name} gives no embeddings; `panthoot import` makes models that do")
+    return model
+
+
 def _also_seen(settings: TrainSettings) -> Iterator[dict[str, tuple[str, ...]]]:
     """A model also learns from its noise, its unlabelled audio, and all that its teacher learnt from."""
     for folder in filter(None, (settings.noise, settings.unlabelled)):
-        yield seen_in(example.recording for example in whole_files(folder, "", []))
+        yield seen_in(example.recording for example in whole_files(folder, "", [], settings.hold_out))
     if settings.teacher:
         yield load_model(settings.teacher).card.seen
 
@@ -173,7 +189,16 @@ def _begin(run: RunFolder, record: RunRecord) -> bool:
             raise PanthootError(f"{run.path} holds a run with other settings or data; give a new --out, or delete it")
     elif taken := [
         path
-        for path in (run.weights, run.checkpoint, run.validation, run.cache, run.ranking, run.reference, run.resampled)
+        for path in (
+            run.weights,
+            run.checkpoint,
+            run.validation,
+            run.cache,
+            run.ranking,
+            run.reference,
+            run.resampled,
+            run.embedding,
+        )
         if path.exists()
     ]:
         raise PanthootError(f"{taken[0]} would be overwritten; give a new folder as --out")

@@ -82,7 +82,8 @@ class ActiveModels:
 
     @property
     def every_model(self) -> list[Model]:
-        return [*self.detectors, *filter(None, (self.confirmer, self.classifier and self.classifier.model))]
+        others = (self.confirmer, self.classifier.model if self.classifier else None)
+        return [*self.detectors, *filter(None, others)]
 
     @property
     def lowest_rate(self) -> float:

@@ -1,6 +1,5 @@
 """A model's scores on as much of a site's audio as an allowance of false alerts needs."""
 
-import hashlib
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,6 +15,7 @@ from panthoot_edge.common.errors import PanthootError
 from panthoot_edge.detect.model import Model
 from panthoot_trainer.data.examples import Recording
 from panthoot_trainer.data.loading import whole_files
+from panthoot_trainer.data.seen import marks
 from panthoot_trainer.evaluation.alerts import covered_s
 from panthoot_trainer.evaluation.scoring import scores_of
 
@@ -59,11 +59,13 @@ def score_site(
     enough_s: float = float("inf"),
     workers: int | None = None,
 ) -> Site:
-    """A copy of a recording counts once. Of more audio than `enough_s`, the same files are drawn every time."""
+    """A copy of a recording counts once. Of more audio than `enough_s`, the same files are drawn every time, and
+    those that the model has learnt from come last.
+    """
     found = {own.recording.path: own.recording for folder in audio for own in whole_files(folder, "", left_out)}
-    waiting = sorted(
-        found, key=lambda path: hashlib.sha256(f"{path.parent.name}/{path.name}".encode(errors="replace")).digest()
-    )
+    content = {path: marks(recording)["content"] for path, recording in found.items()}
+    learnt = set(model.card.seen.get("content", ()))
+    waiting = sorted(found, key=lambda path: (content[path] not in learnt, content[path]))
     by_id: dict[str, tuple[Recording, Scores]] = {}
     while waiting and (lacking_s := enough_s - sum(scores.listened_s for _, scores in by_id.values())) > 0:
         files = []
@@ -77,6 +79,10 @@ def score_site(
     if not any(scores.listened_s for _, scores in by_id.values()):
         reason = "it is all silence, as from a dead microphone" if by_id else left_out[-1]
         raise PanthootError(f"no site audio can be used: {reason}")
+    if count := sum(content[recording.path] in learnt for recording, _ in by_id.values()):
+        log.warning(
+            "the model has learnt from %d of these recordings, so it will raise more false alerts on others", count
+        )
     if waiting:
         log.info("%d of the %d recordings, drawn by chance, are enough for this rate", len(by_id), len(found))
     return dict(by_id.values())

@@ -17,7 +17,7 @@ def train(
     context: Context,
     data: options.Data,
     out: Annotated[Path, Option(metavar="RUN", help="The run folder. An interrupted run in it is resumed.")],
-    model: Annotated[str | None, Option(metavar="tiny|cnn10|cnn12|svm|sonotype", help="[default: tiny]")] = None,
+    model: Annotated[str | None, Option(metavar="tiny|cnn10|cnn12|svm|head|sonotype", help="[default: tiny]")] = None,
     band: options.Band = None,
     seed: options.Seed = None,
     epochs: Annotated[int | None, Option(metavar="N")] = None,
@@ -42,6 +42,12 @@ def train(
         str | None, Option(metavar="MODEL", help="A model that labels --unlabelled for this one.")
     ] = None,
     unlabelled: Annotated[Path | None, Option(metavar="DIR", help="A site's own audio, for the teacher.")] = None,
+    mined_audio: Annotated[
+        Path | None, Option("--site-audio", metavar="DIR", help="Unlabelled audio, in which to find what fools the model.")
+    ] = None,
+    embedding: Annotated[
+        Path | None, Option(metavar="MODEL", help="Train only a head, on the embeddings of this imported model.")
+    ] = None,
     ranking: Annotated[Path | None, Option(metavar="FILE", help="SVM: use an earlier run's ranking.csv.")] = None,
     rfe: Annotated[bool | None, Option("--rfe", help="SVM: find how many features to keep, and plot it.")] = None,
     cache_dir: Annotated[Path | None, Option(metavar="DIR", help="Keep features here, for other runs too.")] = None,

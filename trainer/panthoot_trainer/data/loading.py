@@ -19,6 +19,7 @@ from panthoot_edge.features.band import STEP_S, WINDOW_S
 from panthoot_edge.tables.boxes import Box
 from panthoot_trainer.data.discover import describe
 from panthoot_trainer.data.examples import Example
+from panthoot_trainer.data.split import held_out
 from panthoot_trainer.data.store import Store, Stored
 
 UNLABELLED = "(unlabelled)"
@@ -53,8 +54,8 @@ def require_every_label(labels: Sequence[str], read: Iterable[Example], unreadab
         raise PanthootError(f"no example of {min(lost)!r} can be read: {unreadable[-1]}")
 
 
-def whole_files(folder: Path, label: str, unreadable: list[str]) -> list[Example]:
-    """Every recording below a folder, as one example each."""
+def whole_files(folder: Path, label: str, unreadable: list[str], hold_out: Sequence[str] = ()) -> list[Example]:
+    """Every recording below a folder that is not held out, as one example each."""
     if not folder.exists():
         raise PanthootError(f"{folder}: no such file or folder")
     examples = []
@@ -66,7 +67,10 @@ def whole_files(folder: Path, label: str, unreadable: list[str]) -> list[Example
             unreadable.append(str(error))
     if not examples:
         raise PanthootError(f"no recording in {folder} can be read: {unreadable[-1]}")
-    return examples
+    held = held_out([example.recording for example in examples], hold_out, must_match=False)
+    if len(held) == len(examples):
+        raise PanthootError(f"--hold-out leaves nothing of {folder}")
+    return [example for example in examples if example.recording not in held]
 
 
 def teacher_columns(teacher: Model, labels: Sequence[str]) -> dict[int, int]:

@@ -33,6 +33,10 @@ class Sampler:
         sampler._bounds = np.cumsum(list(shares.values()))
         return sampler
 
+    @property
+    def shares(self) -> dict[Stored, float]:
+        return dict(zip(self.items, np.diff(self._bounds, prepend=0).tolist(), strict=True))
+
     def draw(self, rng: np.random.Generator) -> Stored:
         return self.items[int(np.searchsorted(self._bounds, rng.random() * self._bounds[-1]))]
 

@@ -18,12 +18,12 @@ _TRIES = 20
 _DAY = re.compile(r"\d{4}-\d\d-\d\d")
 
 
-def held_out(recordings: Sequence[Recording], choices: Sequence[str]) -> set[Recording]:
+def held_out(recordings: Sequence[Recording], choices: Sequence[str], *, must_match: bool = True) -> set[Recording]:
     """The recordings of the given sites, recorders, groups, folders, dates or ranges of dates."""
     held: set[Recording] = set()
     for choice in choices:
         is_chosen = _dates(choice) if is_of_dates(choice) else _place(choice, recordings)
-        if not (chosen := {recording for recording in recordings if is_chosen(recording)}):
+        if not (chosen := {recording for recording in recordings if is_chosen(recording)}) and must_match:
             places = sorted({name for recording in recordings if (name := recording.site or recording.recorder)})
             days = sorted(recording.day for recording in recordings if recording.day)
             raise PanthootError(

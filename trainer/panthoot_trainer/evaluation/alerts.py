@@ -24,6 +24,10 @@ STUCK_SHARE = 0.1
 """A detector that is in false alarm for more of the time than this finds calls by being on, and not by hearing them."""
 
 
+def grace_for(timing: Timing) -> float:
+    return GRACE_S + max(0, timing.window_s - WINDOW_S)
+
+
 def alarm_s(events: Iterable[Event]) -> float:
     """The time during which any of the events of one recording is on."""
     return covered_s(map(_span, events))
@@ -107,7 +111,7 @@ def judge(
     Nor is one of an `unknown` label, which nobody listened for. A station's rate of false alerts is that of all its
     labels, so such a recording adds nothing to it. Where the microphone was `deaf`, no time counts.
     """
-    grace_s = GRACE_S + max(0, timing.window_s - WINDOW_S)
+    grace_s = grace_for(timing)
     calls = [box for box in boxes if not is_background(box.label)]
     quiet = [(0, duration_s)] if complete else [(box.start_s, box.end_s) for box in boxes if is_background(box.label)]
     quiet_s = 0 if unknown else covered_s(quiet, but=[*deaf, *((box.start_s, box.end_s) for box in calls)])

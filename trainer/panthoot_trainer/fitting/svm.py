@@ -42,7 +42,7 @@ MAX_ITERATIONS = 200_000
 
 def train_svm(run: RunFolder, record: RunRecord, settings: TrainSettings, parts: Parts) -> RunRecord:
     rng, seed = np.random.default_rng(settings.seed), settings.seed
-    everything = DescriptorFrontEnd.keeping(record.front_end, range(DESCRIPTORS))
+    everything = DescriptorFrontEnd.keeping(record.band, range(DESCRIPTORS))
     features, items = draw_windows(parts.training, everything, settings.svm_windows, rng)
     classes = np.array([record.labels.index(item.example.label) for item in items])
     folds = group_folds(items, classes, seed)
@@ -69,7 +69,7 @@ def train_svm(run: RunFolder, record: RunRecord, settings: TrainSettings, parts:
         )
         svm = fit_calibrated(features[:, ranking[:count]], classes, folds, best)
 
-    front = DescriptorFrontEnd.keeping(record.front_end, ranking[:count].tolist())
+    front = DescriptorFrontEnd.keeping(record.band, ranking[:count].tolist())
     check, _ = draw_windows(parts.validation, front, 512, rng)
     np.savez(run.reference, windows=check, probabilities=svm.predict_proba(check))
     with warnings.catch_warnings(action="ignore", category=FutureWarning):

@@ -45,7 +45,7 @@ def embedder_for(examples: list[Example], front: BandFrontEnd, settings: TrainSe
 def train_sonotypes(
     run: RunFolder, record: RunRecord, settings: TrainSettings, examples: list[Example], unreadable: list[str]
 ) -> RunRecord:
-    embedder, labels = embedder_for(examples, record.front_end, settings), record.labels
+    embedder, labels = embedder_for(examples, record.band, settings), record.labels
     counts, items = Counter(example.label for example in examples), []
     rows = min(ROWS_A_CLASS, MOST_ROWS // len(labels))
     for example in progress(examples, "describing boxes"):
