@@ -43,7 +43,8 @@ def train(
     ] = None,
     unlabelled: Annotated[Path | None, Option(metavar="DIR", help="A site's own audio, for the teacher.")] = None,
     mined_audio: Annotated[
-        Path | None, Option("--site-audio", metavar="DIR", help="Unlabelled audio, in which to find what fools the model.")
+        Path | None,
+        Option("--site-audio", metavar="DIR", help="Unlabelled audio, in which to find what fools the model."),
     ] = None,
     embedding: Annotated[
         Path | None, Option(metavar="MODEL", help="Train only a head, on the embeddings of this imported model.")
