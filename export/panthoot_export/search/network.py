@@ -51,7 +51,7 @@ def spectrogram_graph(backbone: str, front: MelFrontEnd) -> onnx.ModelProto:
 
 def _made_up_windows(front: MelFrontEnd) -> Floats:
     """Songs over noise, faint and loud, from which int8 takes its ranges."""
-    rng, rate, windows = np.random.default_rng(0), front.sample_rate, []
+    rng, rate, windows = np.random.default_rng(0), front.sample_rate, list[Floats]()
     for level in np.geomspace(0.3, 30, 24):
         samples = coloured(rng, round(front.timing.window_s * rate), rate)
         for at in rng.integers(len(samples), size=4):

@@ -97,11 +97,10 @@ def halves(taught: Sequence[Taught]) -> tuple[set[Stored], set[Stored]]:
 def _dealt(groups: list[list[Taught]]) -> tuple[tuple[set[Stored], set[Stored]], list[Counter[tuple[str, bool]]]]:
     """Each group goes to the side that has less of what it holds. Rare kinds of example count the most."""
     kinds = [Counter((own.label, own.is_sure) for own in group) for group in groups]
-    totals = sum(kinds, Counter())
+    totals = Counter((own.label, own.is_sure) for group in groups for own in group)
     sides, counts = (set[Stored](), set[Stored]()), [Counter[tuple[str, bool]]() for _ in range(2)]
-    for group, held in sorted(
-        zip(groups, kinds, strict=True), key=lambda pair: -max(n / totals[kind] for kind, n in pair[1].items())
-    ):
+    weights = [max(n / totals[kind] for kind, n in held.items()) for held in kinds]
+    for _, group, held in sorted(zip(weights, groups, kinds, strict=True), key=lambda own: -own[0]):
         side = int(sum((counts[0][kind] - counts[1][kind]) * n / totals[kind] ** 2 for kind, n in held.items()) > 0)
         sides[side].update(own.item for own in group)
         counts[side] += held
@@ -112,14 +111,11 @@ def _shares(taught: Sequence[Taught], fooling: Mapping[Stored, float] | None = N
     kinds = defaultdict[tuple[str, bool], dict[Stored, float]](dict)
     for own in taught:
         kinds[own.label, own.is_sure][own.item] = 1 + FOOLING_WORTH * (fooling or {}).get(own.item, 0)
-    targets, shares = len({label for label, _ in kinds}) - 1, {}
+    targets, shares = len({label for label, _ in kinds}) - 1, dict[Stored, float]()
     for (label, is_sure), weights in kinds.items():
         sure, unsure = len(kinds.get((label, True), ())), UNSURE_WORTH * len(kinds.get((label, False), ()))
-        whole, most = (
-            (BACKGROUND_SHARE + (targets - 1) / 2, MOST_UNSURE_BACKGROUND)
-            if is_background(label)
-            else (1, MOST_UNSURE_CALLS)
-        )
+        whole = BACKGROUND_SHARE + (targets - 1) / 2 if is_background(label) else 1
+        most = MOST_UNSURE_BACKGROUND if is_background(label) else MOST_UNSURE_CALLS
         unsure_share = min(unsure / (sure + unsure), most) if sure else 1
         each = whole * (1 - unsure_share if is_sure else unsure_share) / sum(weights.values())
         shares |= {item: each * weight for item, weight in weights.items()}

@@ -37,7 +37,7 @@ def train_project(
     unreadable: list[str],
 ) -> RunRecord:
     report("reading the audio", 0)
-    store, labels = Store(run.cache, record.front_end, with_frames=False), record.labels
+    store, labels = Store(run.cache, record.band, with_frames=False), record.labels
     about = {item: lessons.about[item.example] for item in store_all(store, examples, unreadable)}
     require_every_label(labels, (item.example for item in about), unreadable)
     noises = store_all(store, whole_files(settings.noise, BACKGROUND, unreadable), unreadable) if settings.noise else []
@@ -53,12 +53,12 @@ def train_project(
 
     calls = [item for item in sure if item.example.label != BACKGROUND]
     loud = {item: _loud(item, scores_of(network, item)[:, labels.index(item.example.label)]) for item in calls}
-    heard = [
-        Heard(item.example.label, (), scores[loud[item][0] if item in loud else _own(item).start : _own(item).stop], 0)
-        for item, scores in unlearnt.items()
-        if about[item].source == "verdict" or about[item].source == "random guess"
-    ]
-    run.write_resampled([own._replace(listened_s=len(own.scores) * STEP_S) for own in heard])
+    heard = []
+    for item, scores in unlearnt.items():
+        if about[item].source != "guess":
+            own = scores[loud[item][0] if item in loud else _own(item).start : _own(item).stop]
+            heard.append(Heard(item.example.label, (), own, len(own) * STEP_S))
+    run.write_resampled(heard)
     kept = [item for label in labels for item in [own for own in about if own.example.label == label][:KEPT_CLIPS]]
     guessed_minutes = sum(own.item.example.duration_s for own in taught if not own.is_sure) / 60
     update = {

@@ -24,12 +24,16 @@ BATCH, SNR_DB = 64, (-6, 6)
 CROPS_PER_EPOCH = 2048
 """A label's share of an epoch, for up to `MOST_LABELS`."""
 MOST_LABELS = 4
-_NOT_FOR_PROJECTS = {*DataSettings.model_fields, "model", "teacher", "mix", "cache_dir", "schedule", "keep"}
+_NOT_FOR_PROJECTS = {
+    *DataSettings.model_fields.keys() - {"date_order"},
+    *("model", "teacher", "mined_audio", "cache_dir", "mix", "snr_db", "batch_size", "schedule", "keep"),
+}
 
 
 @dataclass(frozen=True)
 class Lesson:
     source: Literal["verdict", "guess", "random guess"]
+    """A random guess is background that was drawn without regard to its score, and so may validate."""
     day: str
     recording: str
 
@@ -48,7 +52,7 @@ def lessons_of(sources: Sequence[Path], settings: TrainSettings) -> Lessons:
         raise PanthootError("a search project is trained by itself; add other clips to it as examples or verdicts")
     usual = TrainSettings()
     if changed := sorted(name for name in _NOT_FOR_PROJECTS if getattr(settings, name) != getattr(usual, name)):
-        raise PanthootError(f"the setting {changed[0]!r} is not for a search project, which always trains `tiny`")
+        raise PanthootError(f"the setting {changed[0]!r} is not for a search project, which trains `tiny` its own way")
     with Project(sources[0]) as project:
         folder, recordings = project.folder, Recordings(project.folder)
         labels, verdicts = project.targets(), Verdicts(folder).all()
