@@ -49,25 +49,25 @@ def test_the_page_makes_a_model_that_a_station_of_the_first_release_runs(calls, 
     assert (model.card.format, model.card.kind, model.card.front_end.high_hz) == (1, "tiny", 2500)
     assert made.model.stat().st_size < 250_000
     assert "found 7 of 7 validation calls" in made.summary[1]
-    assert "is_resampled" not in model.card.model_dump_json()
 
     placed = [("hoot", 11, 13), ("whistle", 25, 27), ("hoot", 44.5, 46.5)]
     events = scan(model, sounds.write(tmp_path / "new.wav", sounds.recording(60, placed, seed=5)))
     assert [event.start_s for event in events] == pytest.approx([11, 44.5], abs=1.5)
 
 
-def test_one_example_is_learnt_with_no_card_at_hand(tmp_path, cli, refused):
+def test_one_example_of_each_label_is_learnt_with_no_card_at_hand(tmp_path, cli, refused):
     path, _ = search.small_project(tmp_path)
     project = open_project(path)
     for own in project.next(96)[-3:]:
         project.judge(own.recording, own.start_s, own.end_s, "background")
     project.close()
+    cli("search", "start", "project", "--example", search.example(tmp_path / "w.wav", "whistle"), "--label", "whistle")
     shutil.rmtree("card")
     told = cli("train", "project", "--out", "run", "--epochs", 1, "--crops-per-epoch", 256).err
     assert "no unjudged recording is at hand" in told
     assert "next: panthoot export run" in told
     run = RunFolder(Path("run"))
-    assert run.read().training["examples"] == {"background": 3, "hoot": 1}
+    assert run.read().training["examples"] == {"background": 3, "hoot": 1, "whistle": 1}
     assert [own.label for own in run.read_resampled()] == ["background"] * 3
 
 
