@@ -35,6 +35,7 @@ bench: setup build/peer/ready
 accuracy: setup build/peer/ready
 	$(BIN)/python -m benchmarks.accuracy
 	$(BIN)/python -m benchmarks.sonotypes
+	$(BIN)/python -m benchmarks.mistakes
 
 faults: setup
 	$(BIN)/python -m benchmarks.faults

@@ -33,6 +33,7 @@ from panthoot_edge.tables.annotations import find_annotations
 from panthoot_edge.tables.boxes import Box
 from panthoot_trainer.data.levels import mixed
 from panthoot_trainer.evaluation.alerts import judge
+from tests.support import peers
 from tests.support.broker import Inbox, Mosquitto
 from tests.support.processes import DATA, until
 
@@ -40,6 +41,10 @@ YAMNET = BUILT / "yamnet.onnx"
 SCHEDULES = {"tiny": [], "head": ["--embedding", YAMNET], "svm": [], "cnn10": ["--epochs", "2"]}
 BAND = ["--band", "100:2500"]
 WARBLER = [DATA / "boxes/warbler", "--unmarked", "background", "--hold-out", "W54431S25613"]
+
+
+def import_yamnet():
+    panthoot("import", peers.YAMNET, "--out", YAMNET)
 
 
 def rows_of(task):
@@ -198,7 +203,7 @@ def main():
     parser.add_argument("--jobs", type=int, default=2, help="trainings at once, each on one thread")
     options = parser.parse_args()
     require_data()
-    panthoot("import", DATA / "yamnet/yamnet_spectra_in.tflite", "--out", YAMNET)
+    import_yamnet()
     tasks = ("gibbon", "six", "esc10", "unseen")
     jobs = [(kind, task, fold) for kind in options.models for task in tasks for fold in folds_of(kind, task)]
     with ThreadPoolExecutor(options.jobs) as pool:

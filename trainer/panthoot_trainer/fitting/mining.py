@@ -30,7 +30,7 @@ STRETCH_S = 4
 ROUNDS = 2
 ROUND_EPOCHS = 1 / 3
 """Each round's share of the epochs."""
-CALL_FROM = 0.3
+CALL_FROM = 0.5
 FOOLING_WORTH = 10
 """A stretch that fooled a network is drawn up to this much more often."""
 SITE_SHARE = 0.5
@@ -60,9 +60,11 @@ def mine(
     """How often to draw each labelled example, and each stretch of the site that can be learnt as background."""
     short = settings.model_copy(update={"epochs": max(1, round(settings.epochs * ROUND_EPOCHS))})
     fooled = _heard(crops_of(Sampler.by_shares(labelled)), site, labels, short)
-    worth = dict.fromkeys(site, 1.0)
+    worth = dict[Stored, float]()
     for number in range(1, ROUNDS + 1):
-        heard = _heard(crops_of(Sampler.by_shares(_with_site(labelled, worth))), site, labels, short)
+        # Those in doubt stay in, at the least weight. Left out, all that fooled the first network would return.
+        shares = _with_site(labelled, dict.fromkeys(site, 1.0) | worth)
+        heard = _heard(crops_of(Sampler.by_shares(shares)), site, labels, short)
         calls = _with_neighbours([item for item in site if heard[item] >= CALL_FROM], site)
         worth = {item: 1 + FOOLING_WORTH * max(fooled[item], heard[item]) for item in site if item not in calls}
         fooling = sum(fooled[item] >= 0.5 for item in worth)
