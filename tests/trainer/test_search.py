@@ -59,7 +59,7 @@ def test_the_first_round_is_the_examples_neighbours_from_every_recorder(project,
 
 
 def test_a_recorder_and_day_with_many_calls_does_not_take_the_whole_round(calls, cli, tmp_path):
-    clear = np.concatenate([sounds.recording(24, [("hoot", 3, 5)], seed=999)] * 12)
+    clear = np.concatenate([sounds.recording(24, [("hoot", 3, 5)], seed=999)] * 20)
     sounds.write(tmp_path / "more/east_20260401_060000.wav", clear)
     cli("search", "start", "project", "more")
     assert 1 <= sum("east" in row["file"] for row in offered(cli)) <= 5

@@ -12,7 +12,7 @@ from panthoot_edge.common.arrays import Floats
 from panthoot_trainer.search.recordings import Known, Recordings
 from panthoot_trainer.search.verdicts import Verdict
 
-CHOICES = 12
+CHOICES = 80
 """Among so many of the first in line, one from another site or day may go ahead."""
 SAME_CALL_S = 8
 """A stretch that comes this near to a judged one probably holds the same call, and waits until nothing else is left."""
@@ -61,7 +61,9 @@ def choose(
     def take(line: Iterator[Candidate], first: list[Candidate], within_s: float) -> Candidate | None:
         first[:] = [own for own in first if not taken.is_near(own, within_s)]
         first += islice((own for own in line if not taken.is_near(own, within_s)), CHOICES - len(first))
-        crowds = [1 + places[own.known.site, None] / 4 + places[own.known.site, own.known.day] for own in first]
+        # Each stretch that its site and day have in this round already sends it twice as far back in the line.
+        sites = [(own.known.site, own.known.day) for own in first]
+        crowds = [(1 + places[site, None] / 4) * 2.0 ** min(places[site, day], CHOICES) for site, day in sites]
         return first[int(np.argmin(np.multiply(crowds, np.arange(len(first)) + 2)))] if first else None
 
     for within_s in (SAME_CALL_S, 0):
