@@ -36,6 +36,7 @@ accuracy: setup build/peer/ready
 	$(BIN)/python -m benchmarks.accuracy
 	$(BIN)/python -m benchmarks.sonotypes
 	$(BIN)/python -m benchmarks.mistakes
+	$(BIN)/python -m benchmarks.search
 
 faults: setup
 	$(BIN)/python -m benchmarks.faults

@@ -1,5 +1,6 @@
 """What the commands `export` and `import` share."""
 
+import logging
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -8,6 +9,7 @@ from typer import Option
 if TYPE_CHECKING:
     from panthoot_edge.detect.card import ModelCard
 
+log = logging.getLogger(__name__)
 Out = Annotated[Path, Option(metavar="MODEL.onnx", help="The model file to write.")]
 Averages = Annotated[list[str] | None, Option(metavar="LABEL=SECONDS", help="Fix a label's averaging.")]
 Holds = Annotated[
@@ -20,3 +22,5 @@ def report_written(out: Path, card: "ModelCard") -> None:
     from panthoot_edge.detect.summary import summary
 
     print(f"wrote {out} ({out.stat().st_size / 1000:,.0f} kB)", *summary(card), sep="\n")
+    if card.can_detect:
+        log.info("next: panthoot scan %s RECORDINGS, or panthoot listen %s", out, out)
