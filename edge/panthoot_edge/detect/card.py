@@ -33,7 +33,7 @@ class Rule(Record):
 
 
 class FalseAlerts(Record):
-    """A count of alerts on audio without targets."""
+    """A count of alerts that were judged false, or that came in audio without targets."""
 
     count: int = Field(ge=0)
     hours: float = Field(gt=0)
@@ -47,7 +47,7 @@ class FalseAlerts(Record):
     def __str__(self) -> str:
         return (
             f"{self.per_day:.1f} false alerts a station-day, at most {self.upper_per_day:.1f} "
-            f"({self.count} in {self.hours:.2f} h without targets)"
+            f"({self.count} in {self.hours:.2f} h)"
         )
 
 

@@ -59,6 +59,6 @@ def calibrate(
     if wanted:
         with needs_extra("hub"):
             serve = entry_points(group="panthoot.pages")["rounds"].load()
-            serve(calibration, Path(model).stem, purpose="calibration", port=port, host=None)
+            serve(calibration, out.stem, purpose="calibration", port=port, host=None)
     print(f"wrote {out}", *calibration.make_model().summary, sep="\n")
     report_left_out(left_out)
