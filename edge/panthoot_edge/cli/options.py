@@ -8,10 +8,10 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-ModelArgument = Annotated[str, Argument(metavar="MODEL", help="A model file, or `starter` for the bundled one.")]
+ModelArgument = Annotated[str, Argument(metavar="MODEL", help="A model file, or a bundled one: `starter` or `guard`.")]
 ModelArguments = Annotated[
     list[str] | None,
-    Argument(metavar="MODEL...", help="Model files, or `starter`. [default: `models` in the settings]"),
+    Argument(metavar="MODEL...", help="Model files, `starter` or `guard`. [default: `models` in the settings]"),
 ]
 AudioArguments = Annotated[list[Path], Argument(metavar="AUDIO...", help="Sound files, or folders of them.")]
 Config = Annotated[Path | None, Option(metavar="FILE", help="A YAML file of settings.")]

@@ -18,6 +18,7 @@ from panthoot_edge.common.files import read_text
 log = logging.getLogger(__name__)
 PREFIX = "PANTHOOT_"
 LIMIT_MB = 1
+BUNDLED_MODELS = ("starter", "guard")
 _HARD_SPACES = re.compile(r"(?<![^\s:-])\xa0+")
 """What a web page or a word processor leaves where YAML needs a space."""
 _SECRET = re.compile(r"password|^(notify|input|broker|command_key)")
@@ -174,5 +175,6 @@ def _not_yaml(path: Path, mark: Any) -> PanthootError:
 
 
 def _beside(config: Path, name: Any) -> Any:
-    """Paths in a file count from that file. `starter` is a model's name, and no path."""
-    return config.parent / os.path.expanduser(name) if isinstance(name, str) and name != "starter" else name  # noqa: PTH111
+    """Paths in a file count from that file. A bundled model's name is no path."""
+    is_path = isinstance(name, str) and name not in BUNDLED_MODELS
+    return config.parent / os.path.expanduser(name) if is_path else name  # noqa: PTH111

@@ -15,10 +15,11 @@ from onnxruntime.capi.onnxruntime_pybind11_state import InvalidArgument, Invalid
 from panthoot_edge.audio.file import BULK_S, AudioFile
 from panthoot_edge.common.arrays import Floats
 from panthoot_edge.common.errors import PanthootError
+from panthoot_edge.common.settings import BUNDLED_MODELS
 from panthoot_edge.common.versioned import read_versioned
 from panthoot_edge.detect.card import FORMAT, METADATA_KEY, ModelCard
 
-STARTER = Path(__file__).parents[1] / "demo" / "starter.onnx"
+STARTER, GUARD = (Path(__file__).with_name("bundled") / f"{name}.onnx" for name in BUNDLED_MODELS)
 INPUT, PROBABILITIES, EMBEDDING = "windows", "probabilities", "embedding"
 LIMIT_MB = 1024
 CARD_LIMIT_MB = 16
@@ -40,7 +41,7 @@ class Model:
     def __init__(self, content: bytes, name: str) -> None:
         self.id = hashlib.sha256(content).hexdigest()[:8]
         self.name, self.content = name, content
-        remedy = "make one with `panthoot export` or `panthoot import`, or give `starter`"
+        remedy = "make one with `panthoot export` or `panthoot import`, or give `starter` or `guard`"
         try:
             self._session = open_graph(content)
         except (InvalidProtobuf, InvalidArgument) as error:
@@ -131,12 +132,14 @@ def _opened(content: bytes, name: str) -> Model:
 
 
 def load_model(model: str | os.PathLike[str]) -> Model:
-    """Open a model file, or the bundled model by the name `starter`."""
-    path = STARTER if os.fspath(model) == "starter" and not Path(model).is_file() else Path(model)
+    """Open a model file, or a bundled model by its name."""
+    path = Path(model)
+    if os.fspath(model) in BUNDLED_MODELS and not path.is_file():
+        path = STARTER.with_stem(path.name)
     if path.is_dir():
         raise PanthootError(f"{path} is a folder; if it is a run, `panthoot export` makes a model file from it")
     if not path.exists():
-        raise PanthootError(f"{path}: no such model file; give a path, or `starter` for the bundled model")
+        raise PanthootError(f"{path}: no such model file; give a path, or `starter` or `guard` for a bundled model")
     if path.stat().st_size > LIMIT_MB * 2**20:
         raise PanthootError(f"{path} is larger than the {LIMIT_MB} MB that a model may be")
     return Model(path.read_bytes(), os.fspath(model))

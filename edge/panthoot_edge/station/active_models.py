@@ -23,7 +23,7 @@ BUSY, TOO_BUSY = 0.25, 0.8
 class ActiveModels:
     def __init__(self, models: Sequence[Model], settings: StationSettings) -> None:
         if not models:
-            raise PanthootError("give a model: a file, `starter`, or `models` in the settings")
+            raise PanthootError("give a model: a file, `starter`, `guard`, or `models` in the settings")
         self._settings = settings
         self.classifier = Classifier.load(settings.sonotypes)
         self.confirmer = load_model(settings.confirm) if settings.confirm else None

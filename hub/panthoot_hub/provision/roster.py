@@ -10,7 +10,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from panthoot_edge.common.errors import PanthootError
-from panthoot_edge.common.settings import first_problem
+from panthoot_edge.common.settings import BUNDLED_MODELS, first_problem
 from panthoot_edge.detect.model import Model, load_model
 from panthoot_edge.station.active_models import ActiveModels
 from panthoot_edge.station.settings import StationSettings
@@ -85,7 +85,7 @@ def _entry(table: Table, numbers: Numbers, row: Row, default_model: str | None, 
     written = [
         part.strip().replace("\\", "/") for part in re.split("[,;]", row["model"] or row["models"]) if part.strip()
     ]
-    paths = ["starter" if own.lower() == "starter" else str(table.path.parent / own) for own in written]
+    paths = [own.lower() if own.lower() in BUNDLED_MODELS else str(table.path.parent / own) for own in written]
     if not paths:
         if default_model is None:
             raise row.error("no model: add a 'model' column, or give --model")

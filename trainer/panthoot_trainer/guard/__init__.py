@@ -1,0 +1,1 @@
+"""What training the bundled models and adapting `guard` have in common."""
