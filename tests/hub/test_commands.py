@@ -277,11 +277,11 @@ def test_a_clip_goes_on_after_a_restart_and_fleet_fetches_only_the_rest(
     (tmp_path / "state/clips").mkdir(parents=True)
     (tmp_path / "state/clips/e.flac").write_bytes(flac := random.Random(0).randbytes(200_000))
     fleet("clip", "ridge", "e", "--wait", 0)
-    daemon = listen(broker=relay.url)
+    daemon = listen(broker=relay.url, keep_speech=True)
     until(lambda: len(inbox.payloads("e.part")) > 25)
     daemon.end()
     relay.rate = None
-    daemon = listen(broker=relay.url)
+    daemon = listen(broker=relay.url, keep_speech=True)
     until(lambda: inbox.json("reply"))
     assert len(flac) < sum(map(len, inbox.payloads("e.part"))) < 1.3 * len(flac)
 

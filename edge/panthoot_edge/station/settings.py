@@ -36,6 +36,7 @@ class StationSettings(BrokerSettings, DetectSettings):
     clip_after_s: float = Field(default=2, ge=0, le=30)
     clip_longest_s: float = Field(default=30, ge=1, le=300)
     clip_quota_mb: float = Field(default=1000, gt=0)
+    keep_speech: bool = False
     private_labels: Words = ()
     random_clips_per_day: float = Field(default=0, ge=0, le=2000)
 

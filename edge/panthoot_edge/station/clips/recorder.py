@@ -14,6 +14,7 @@ from panthoot_edge.common.arrays import Floats
 from panthoot_edge.detect.events import Event
 from panthoot_edge.detect.model import Model
 from panthoot_edge.station.clips.store import ClipStore
+from panthoot_edge.station.clips.voices import SPEECH
 from panthoot_edge.station.settings import StationSettings
 
 RANDOM_CLIP_S = 10
@@ -36,6 +37,7 @@ class ClipRecorder:
         """`time_of` names a random clip."""
         self._store, self._settings, self._time_of = store, settings, time_of
         self._clip_rate, self._delay_s = clip_rate, 0.0
+        self._private_labels = {*settings.private_labels, *[SPEECH] * (not settings.keep_speech)}
         self._recent = RecentAudio(rate)
         self._wanted: dict[str, _Wanted] = {}
         self._private: deque[tuple[float, float]] = deque()
@@ -63,7 +65,8 @@ class ClipRecorder:
     def note(self, name: str, event: Event) -> None:
         """Take the start or the end of an event."""
         settings = self._settings
-        if event.label in settings.private_labels:
+        if event.label in self._private_labels:
+            self._store.withhold(name)
             self._mark_private(event.start_s, event.end_s or event.alert_s)
             self._private_events += 1 if event.end_s is None else -1
         elif event.end_s is None and settings.clips:
@@ -93,15 +96,19 @@ class ClipRecorder:
         ]
         for name in due:
             wanted = self._wanted.pop(name)
-            touched = any(start_s < wanted.end_s and wanted.start_s < end_s for start_s, end_s in self._private)
-            if (
-                not touched
-                and (samples := self._recent.cut(first_s := max(wanted.start_s, self._recent.start_s), wanted.end_s))
-                is not None
-            ):
-                note = "" if wanted.event_s is None else f"{EVENT_NOTE}{wanted.event_s - first_s:.3f}"
-                self._store.add(name, flac_of(samples, self._recent.rate, self._clip_rate, note=note))
+            if any(start_s < wanted.end_s and wanted.start_s < end_s for start_s, end_s in self._private):
+                self._store.withhold(name)
+            else:
+                self._keep(name, wanted)
             self._store.coming.discard(name)
+
+    def _keep(self, name: str, wanted: _Wanted) -> None:
+        first_s = max(wanted.start_s, self._recent.start_s)
+        if (samples := self._recent.cut(first_s, wanted.end_s)) is None:
+            return
+        note = "" if wanted.event_s is None else f"{EVENT_NOTE}{wanted.event_s - first_s:.3f}"
+        flac = flac_of(samples, self._recent.rate, self._clip_rate, note=note)
+        self._store.add(name, flac, keep_speech=self._settings.keep_speech)
 
     def _next_random_s(self) -> float:
         per_day = self._settings.random_clips_per_day

@@ -155,8 +155,7 @@ class CommandHandler:
         if command.event in self._clips.coming:
             self._clips_to_come[number] = command
             return
-        if not (path := self._clips.folder / f"{command.event}.flac").is_file():
-            raise PanthootError("there is no such clip: it was private, never kept, or has made room for newer ones")
+        path = self._clips.to_send(command.event, keep_speech=self._settings.keep_speech)
 
         def note(sent_bytes: int) -> None:
             with suppress(OSError):
