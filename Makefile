@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint check-install setup system-packages starter bench accuracy faults
+.PHONY: demo test lint check-install setup system-packages bundled bench accuracy faults
 
 demo: .venv/.base
 	$(BIN)/panthoot demo
@@ -25,8 +25,8 @@ system-packages:
 	scripts/apt-install mosquitto libportaudio2 libasound2-plugins pulseaudio pulseaudio-utils \
 		chromium ffmpeg openssl shellcheck systemd
 
-starter: .venv/.everything
-	$(BIN)/python recipes/starter.py
+bundled: .venv/.everything
+	$(BIN)/python recipes/bundled.py
 
 bench: setup build/peer/ready
 	$(BIN)/python -m benchmarks.speed
@@ -37,6 +37,7 @@ accuracy: setup build/peer/ready
 	$(BIN)/python -m benchmarks.sonotypes
 	$(BIN)/python -m benchmarks.mistakes
 	$(BIN)/python -m benchmarks.search
+	$(BIN)/python -m benchmarks.guard
 
 faults: setup
 	$(BIN)/python -m benchmarks.faults

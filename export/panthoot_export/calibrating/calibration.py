@@ -8,7 +8,6 @@ from itertools import chain, zip_longest
 from pathlib import Path
 
 import onnx
-from panthoot_edge.tables.verdicts import Verdict, spelt_like
 
 from panthoot_edge.archive import judged as tables
 from panthoot_edge.archive.search_loop import Judged, Report, Standing, Stretch, Trained
@@ -19,6 +18,7 @@ from panthoot_edge.detect.card import CALIBRATED_HOURS, ModelCard
 from panthoot_edge.detect.model import Model
 from panthoot_edge.detect.summary import summary
 from panthoot_edge.tables.boxes import Box
+from panthoot_edge.tables.verdicts import Verdict, spelt_like
 from panthoot_export.calibrating.site import Site
 from panthoot_export.calibrating.threshold import Finding, Given, ThresholdSearch, by_recording
 from panthoot_export.calibrating.verdict_file import VerdictFile

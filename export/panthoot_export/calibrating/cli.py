@@ -34,7 +34,6 @@ def calibrate(
 ) -> None:
     """Set a model's thresholds for a rate of false alerts, from your verdicts on its highest alerts at a site."""
     from panthoot_edge.archive.judged import read_verdicts
-
     from panthoot_edge.detect.model import load_model
 
     with needs_extra("train"):

@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 from functools import cache
 
 import numpy as np
-from panthoot_edge.tables.verdicts import LONGEST_S, Verdict, mostly_overlap
 
 from panthoot_edge.common.labels import is_background
 from panthoot_edge.detect.events import Event
 from panthoot_edge.detect.model import Model
 from panthoot_edge.tables.boxes import Box
+from panthoot_edge.tables.verdicts import LONGEST_S, Verdict, mostly_overlap
 from panthoot_export.calibrating.site import Site
 from panthoot_export.rates import is_allowed, thresholds_to_try
 from panthoot_export.rules import SENSIBLE

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import TextIO
 
 from panthoot_edge.archive.judged import Judged, read_verdicts
-
 from panthoot_edge.common.files import write_durably
 from panthoot_edge.common.rows import write_rows
 
