@@ -12,7 +12,7 @@ broker: mqtt://localhost:1883
 # ca_file: ca.crt
 
 # clip_quota_mb: 1000
-# private_labels: [speech]
+# keep_speech: true
 # random_clips_per_day: 24
 
 # To save power and data. The place is used here only, and is never sent.
