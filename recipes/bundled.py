@@ -38,7 +38,7 @@ LABELS = (BACKGROUND, *material.SHARES)
 RULES = {
     "guard": {
         "chainsaw": Rule(average_s=3, threshold=0.65, hold_s=4),
-        "speech": Rule(average_s=2, threshold=0.55, hold_s=4),
+        "speech": Rule(average_s=3, threshold=0.5, hold_s=4),
     },
     "starter": {
         "chainsaw": Rule(average_s=3, threshold=0.75, hold_s=4),
