@@ -45,9 +45,9 @@ class Endless:
 
 @pytest.fixture
 def listen(apes, broker, key, tmp_path, cleanup):
-    def launch(**settings):
+    def launch(model=apes, **settings):
         daemon = station(
-            [apes], tmp_path, source := Endless(), **{"broker": broker.url, "command_key": key.public} | settings
+            [model], tmp_path, source := Endless(), **{"broker": broker.url, "command_key": key.public} | settings
         )
         (thread := threading.Thread(target=daemon.run)).start()
         daemon.source, daemon.end = source, lambda: (daemon.stop(), thread.join())
@@ -99,13 +99,18 @@ def test_a_threshold_reaches_a_station_that_was_offline_and_lasts(fleet, listen,
     assert in_use(edited)[1] == 0.8
 
 
-def test_a_threshold_that_the_first_release_took_for_the_starter_still_holds(listen, apes, tmp_path):
-    sample = (Path(__file__).parents[1] / "formats/orders-1.json").read_text()
-    (tmp_path / "state").mkdir()
-    (tmp_path / "state/orders.json").write_text(sample.replace("9f2c41d0", "cc256611"))
-    daemon = listen()
+@pytest.mark.parametrize("pushed", [False, True])
+def test_commands_to_a_station_with_the_first_starter_outlive_its_replacement(listen, apes, starter, tmp_path, pushed):
+    orders = json.loads(
+        (Path(__file__).parents[1] / "formats/orders-1.json").read_text().replace("9f2c41d0", "cc256611")
+    )
+    orders["chosen"]["models"] = [apes.id] if pushed else ["cc256611"]
+    (tmp_path / "state/models").mkdir(parents=True)
+    (tmp_path / f"state/models/{apes.id}.onnx").write_bytes(apes.content)
+    (tmp_path / "state/orders.json").write_text(json.dumps(orders))
+    daemon = listen(starter)
     until(lambda: daemon.source.samples)
-    assert in_use(daemon) == (apes.id, 0.6)
+    assert in_use(daemon) == ((apes if pushed else starter).id, 0.6)
 
 
 def test_forged_damaged_misdirected_and_replayed_commands_change_nothing(listen, fleet, key, inbox):

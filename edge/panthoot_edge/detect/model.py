@@ -5,7 +5,7 @@ import math
 import os
 import re
 from collections.abc import Callable, Iterator
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -81,6 +81,10 @@ class Model:
     @property
     def labels(self) -> tuple[str, ...]:
         return self.card.labels
+
+    @cached_property
+    def is_bundled(self) -> bool:
+        return self.name in BUNDLED_MODELS and self.content == STARTER.with_stem(self.name).read_bytes()
 
     def score(self, windows: Floats) -> Floats:
         """Probabilities, shaped (windows, labels)."""

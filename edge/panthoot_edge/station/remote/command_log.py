@@ -17,14 +17,15 @@ from panthoot_edge.protocol.commands import Command
 log = logging.getLogger(__name__)
 FORMAT = 2
 SUBJECTS, ANSWERS = 2000, 50
-RENAMED_IN_FORMAT_2 = {"cc256611": "6f42d2de"}
-"""The bundled model's id in the first release, and that of the file with the same scores which replaced it."""
 
 
 class Choice(Record):
     models: tuple[str, ...]
-    """By id."""
+    """By id, but a bundled model by its name, since an upgrade may replace it."""
     thresholds: dict[str, float]
+
+    def renamed(self, names: dict[str, str]) -> "Choice":
+        return self.model_copy(update={"models": tuple(names.get(name, name) for name in self.models)})
 
 
 class Unfinished(Record):
@@ -61,9 +62,6 @@ class CommandState(Record):
 
 
 def _upgraded(fields: Fields) -> Fields:
-    if fields["format"] == 1:
-        for choice in filter(None, map(fields.get, ("configured", "chosen", "fallback"))):
-            choice["models"] = [RENAMED_IN_FORMAT_2.get(name, name) for name in choice["models"]]
     return fields | {"format": FORMAT}
 
 

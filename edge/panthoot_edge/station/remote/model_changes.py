@@ -21,6 +21,8 @@ TRIAL_DROPPED_S = 20
 QUIET_WAIT_S = 60
 """A swap waits for a moment without calls, but no longer than this."""
 Answering = Callable[[int, bool, str], None]
+FIRST_STARTER = "cc256611"
+"""The id under which the first release stored its bundled model."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,10 @@ class Change:
     model: Model | None = None
     replaces: str | None = None
     thresholds: dict[str, float] | None = None
+
+
+def _name_of(model: Model) -> str:
+    return model.name if model.is_bundled else model.id
 
 
 class ModelChanges:
@@ -41,19 +47,23 @@ class ModelChanges:
         self, models: ActiveModels, command_log: CommandLog, tally: Tally, effort: EffortLog, answer: Answering
     ) -> None:
         self._models, self._log, self._tally, self._effort, self._answer = models, command_log, tally, effort, answer
-        self._known = {model.id: model for model in models.detectors}
+        self._known = {_name_of(model): model for model in models.detectors}
         self._configured = self._choice()
         self._proposed = queue.SimpleQueue[Change]()
         self._next: Change | None = None
         self._waiting_since_s = self._trial_since_s = self._dropped_before_s = 0.0
         self._fallback: Choice | None = None
         state = command_log.state
-        if state.chosen and state.configured == self._configured:
-            self._fallback = state.fallback
+        names = {FIRST_STARTER: "starter"} if "starter" in self._known else {}
+        configured, chosen, fallback = (
+            own and own.renamed(names) for own in (state.configured, state.chosen, state.fallback)
+        )
+        if chosen and configured == self._configured:
+            self._fallback = fallback
             try:
                 if self._fallback and not state.stopped_cleanly:
                     raise PanthootError("the station did not stop cleanly while it was on trial")
-                self._adopt(state.chosen)
+                self._adopt(chosen)
                 if self._fallback:
                     self._save(stopped_cleanly=False)
             except (PanthootError, OSError) as error:
@@ -109,7 +119,7 @@ class ModelChanges:
                 # A threshold that suited the old model says nothing about the new one.
                 kept = {label: value for label, value in before.thresholds.items() if label not in old.card.targets}
                 after = Choice(
-                    models=tuple(model.id if own == old.id else own for own in before.models), thresholds=kept
+                    models=tuple(model.id if own == _name_of(old) else own for own in before.models), thresholds=kept
                 )
             else:
                 after = Choice(models=before.models, thresholds=before.thresholds | (change.thresholds or {}))
@@ -130,7 +140,7 @@ class ModelChanges:
         self._models.change(models, choice.thresholds)
 
     def _choice(self) -> Choice:
-        return Choice(models=tuple(model.id for model in self._models.detectors), thresholds=self._models.thresholds)
+        return Choice(models=tuple(map(_name_of, self._models.detectors)), thresholds=self._models.thresholds)
 
     def _save(self, **more: object) -> None:
         needed = {
