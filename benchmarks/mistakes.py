@@ -14,13 +14,16 @@ from panthoot_edge import Event
 from panthoot_edge.tables.annotations import find_annotations
 from panthoot_edge.tables.boxes import Box
 from panthoot_trainer.evaluation.alerts import judge
+from tests.support import peers
 
 FOLDER = BUILT / "mistakes"
+BIRDNET = BUILT / "birdnet.onnx"
 CALLS, BACKGROUNDS, CALLS_AT_THE_SITE = 12, 20, 25
 RECIPES = {
     "tiny": BAND,
     "mined": [*BAND, "--site-audio", FOLDER / "site"],
-    "head": ["--embedding", YAMNET],
+    "yamnet": ["--embedding", YAMNET],
+    "birdnet": ["--embedding", BIRDNET],
 }
 
 
@@ -67,16 +70,19 @@ def on_the_stream(model, *options):
 def main():
     require_data()
     import_yamnet()
+    panthoot("import", peers.BIRDNET, "--labels", 0, "--step-s", 1, "--out", BIRDNET)
     lay_out()
     with ThreadPoolExecutor(len(RECIPES)) as pool:
-        tiny, mined, head = pool.map(trained, RECIPES)
+        tiny, mined, yamnet, birdnet = pool.map(trained, RECIPES)
     print_table(
         ["Model", "Calls found of 89", "False alerts", "Median delay", "CPU ms a second"],
         [
             ["`tiny`", *on_the_stream(tiny)],
             ["`tiny` with `--site-audio`", *on_the_stream(mined)],
-            ["A head on YAMNet", *on_the_stream(head)],
-            ["`tiny`, confirmed by that head", *on_the_stream(tiny, "--confirm", head)],
+            ["A head on BirdNET", *on_the_stream(birdnet)],
+            ["`tiny`, confirmed by that", *on_the_stream(tiny, "--confirm", birdnet)],
+            ["A head on YAMNet", *on_the_stream(yamnet)],
+            ["`tiny`, confirmed by that", *on_the_stream(tiny, "--confirm", yamnet)],
         ],
     )
 
