@@ -40,7 +40,10 @@ def export(run_path: Path, out: Path, settings: ExportSettings) -> tuple[ModelCa
         raise PanthootError(f"{out} cannot be the model file; give a new name such as model.onnx")
     if record.sonotypes and settings.model_fields_set - {"precision", "notes"}:
         raise PanthootError("a sonotype model raises no alerts, so it has no thresholds to set")
-    settings.check_steps(step_s := record.front_end.timing.step_s)
+    rules = {}
+    if not record.sonotypes:
+        settings.check_steps(step_s := record.front_end.timing.step_s)
+        rules = {label: Rule(average_s=step_s) for label in record.labels if not is_background(label)}
     is_svm, base = record.kind == "svm", load_model(run.embedding) if record.kind == "head" else None
     usual = base.card.precision if base else "float32" if is_svm or record.sonotypes else "int8"
     if (precision := settings.precision or usual) != usual and (is_svm or base):
@@ -53,9 +56,7 @@ def export(run_path: Path, out: Path, settings: ExportSettings) -> tuple[ModelCa
         ),
         **base.card.model_dump(include={"format", "origin", "batch"}) if base else {},
         precision=precision,
-        rules={
-            label: Rule(average_s=step_s) for label in record.labels if not (is_background(label) or record.sonotypes)
-        },
+        rules=rules,
         notes=settings.notes,
     )
     model = Model(with_card(graph, card), str(out))

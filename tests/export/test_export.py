@@ -36,10 +36,10 @@ def test_float32_is_within_a_ten_thousandth_of_torch_on_new_audio(trained, cli, 
 
 
 def test_a_graph_that_disagrees_is_not_written(trained, refused, monkeypatch, tmp_path):
-    quantise = convert.quantise
+    run, quantise = trained("tiny") / "run", convert.quantise
     monkeypatch.setattr(convert, "quantise", lambda graph, windows, only: quantise(graph, windows / 100, only))
     (out := tmp_path / "model.onnx").write_text("the model in use")
-    assert "disagrees with the trained model" in refused("export", trained("tiny") / "run", "--out", out)
+    assert "disagrees with the trained model" in refused("export", run, "--out", out)
     assert [path.read_text() for path in tmp_path.glob("*.onnx")] == ["the model in use"]
 
 

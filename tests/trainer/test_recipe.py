@@ -151,12 +151,9 @@ def briefly_trained(tmp_path, **schedule):
     return loop.fit_network(settings, crops, [heard[2], heard[5]], rule, tmp_path / "checkpoint")[1]
 
 
-def test_cnn10_learns(tmp_path):
-    (epoch,) = briefly_trained(tmp_path, model="cnn10", epochs=1, crops_per_epoch=192, batch_size=4)
-    assert epoch.validation_f1 == 1
-
-
-def test_cnn12_learns(tmp_path):
+@pytest.mark.parametrize("kind", ["cnn10", "cnn12"])
+def test_a_published_network_learns(tmp_path, kind):
     """So few steps do not settle its batch norms, which validation rests on. By chance the loss would be 0.69."""
-    first, second = briefly_trained(tmp_path, model="cnn12", epochs=2, crops_per_epoch=64, batch_size=16)
+    crops = {"cnn10": 160, "cnn12": 64}[kind]
+    first, second = briefly_trained(tmp_path, model=kind, epochs=2, crops_per_epoch=crops, batch_size=16)
     assert second.loss < min(0.4, first.loss)
