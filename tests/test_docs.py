@@ -11,6 +11,7 @@ from unittest.mock import Mock
 
 import jsonschema
 import pytest
+from playwright.sync_api import expect
 
 from panthoot_edge.archive.settings import ScanSettings
 from panthoot_edge.cli.main import commands
@@ -116,7 +117,7 @@ def test_from_raven_tables_to_an_alert_on_the_hubs_page(desk, cli, start, broker
         else:
             cli(*words, *(["--input", "recordings/river_20270106_060000.wav"] if words[0] == "listen" else []))
     page.locator("#events button", has_text="gibbon").wait_for(timeout=20_000)
-    assert page.locator("#events .label").all_inner_texts() == ["argus", "gibbon"]
+    expect(page.locator("#events .label")).to_have_text(["argus", "gibbon"], timeout=30_000)
 
 
 def test_the_python_examples_run(desk):

@@ -85,8 +85,9 @@ def test_two_rounds_each_by_mouse_keyboard_and_touch_end_in_a_model_that_finds_t
     assert len(given) == 60
 
     page.reload()
-    page.focus("#train")
-    page.keyboard.press("Enter")
+    expect(page.locator(".card .yes[aria-disabled=false]")).to_have_count(10)
+    expect(page.locator("#train")).to_have_attribute("aria-disabled", "false")
+    page.press("#train", "Enter")
     expect(page.locator("#training")).to_be_visible()
     expect(page.locator("#training-state")).to_contain_text("The model is ready.", timeout=400_000)
     phone.reload()
