@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -95,6 +95,14 @@ class Fitter:
                 f"training diverged in epoch {number}; try a learning_rate under {settings.learning_rate:g}"
             )
         return float(total) / steps, rate
+
+    def train_unvalidated(self, crops: Crops, on_epoch: Callable[[], None] = lambda: None) -> Network:
+        """Every epoch, with no example set aside and no checkpoint."""
+        for _ in range(self.settings.epochs):
+            loss, rate = self.train_epoch(crops)
+            self.history.append(Epoch(loss=loss, validation_loss=0, validation_f1=0, learning_rate=rate))
+            on_epoch()
+        return self.network.eval()
 
     @torch.inference_mode()
     def validate(self, items: Sequence[Stored], rule: ClipRule, loss: float, rate: float) -> Epoch:

@@ -19,7 +19,6 @@ from panthoot_trainer.data.examples import Example, Recording
 from panthoot_trainer.data.sampler import Sampler
 from panthoot_trainer.data.store import Stored
 from panthoot_trainer.fitting.loop import Fitter
-from panthoot_trainer.fitting.schedule import Epoch
 from panthoot_trainer.models.networks import Scorer
 from panthoot_trainer.settings import TrainSettings
 
@@ -98,10 +97,7 @@ def _with_neighbours(calls: Sequence[Stored], site: Sequence[Stored]) -> set[Sto
 def _heard(crops: Crops, site: Sequence[Stored], labels: int, settings: TrainSettings) -> dict[Stored, float]:
     """Trains a network. Gives the highest score of any target in each stretch, over a second."""
     fitter = Fitter(settings, crops.front, labels)
-    for _ in range(settings.epochs):
-        loss, rate = fitter.train_epoch(crops)
-        fitter.history.append(Epoch(loss=loss, validation_loss=0, validation_f1=0, learning_rate=rate))
-    scorer, heard = Scorer(fitter.network, settings.activation).eval(), {}
+    scorer, heard = Scorer(fitter.train_unvalidated(crops), settings.activation).eval(), {}
     with torch.inference_mode():
         for item in progress(site, "listening to the site"):
             scores = scorer(torch.from_numpy(np.concatenate(list(item.chunks(16)))).to(fitter.device))[:, 1:]

@@ -12,7 +12,6 @@ from panthoot_trainer.augment.crops import PER_STRETCH, Crops, StretchCrops
 from panthoot_trainer.data.sampler import Sampler, Targets
 from panthoot_trainer.data.store import Stored
 from panthoot_trainer.fitting.loop import Fitter
-from panthoot_trainer.fitting.schedule import Epoch
 from panthoot_trainer.models.networks import Network, Scorer
 from panthoot_trainer.settings import TrainSettings
 
@@ -52,11 +51,7 @@ def fit_stretches(
     fitter = StretchFitter(settings, front, len(labels))
     if start:
         fitter.network.load_state_dict(start.state_dict())
-    for _ in range(settings.epochs):
-        loss, rate = fitter.train_epoch(crops)
-        fitter.history.append(Epoch(loss=loss, validation_loss=0, validation_f1=0, learning_rate=rate))
-        on_epoch()
-    return fitter.network.eval()
+    return fitter.train_unvalidated(crops, on_epoch)
 
 
 @torch.inference_mode()
