@@ -1,4 +1,4 @@
-"""A search project of each format, which was made on another machine. These never change."""
+"""A search project of each format, made on another machine from `sounds`, with no real audio. These never change."""
 
 import shutil
 from pathlib import Path
