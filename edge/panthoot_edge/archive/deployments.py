@@ -1,7 +1,9 @@
 """The deployments table: which recorder stood where, and when."""
 
+from collections import defaultdict
 from dataclasses import dataclass
-from datetime import date, datetime, time, timedelta, tzinfo
+from datetime import UTC, date, datetime, time, timedelta, tzinfo
+from itertools import combinations
 from pathlib import Path, PureWindowsPath
 
 from panthoot_edge.audio.metadata import Origin
@@ -13,7 +15,7 @@ from panthoot_edge.tables.times import looks_like_time
 
 COLUMNS = {
     "site": ("site", "sitename", "siteid"),
-    "recorder": ("recorder", "recorderid", "serial"),
+    "recorder": ("recorder", "recorderid", "serial", "station"),
     "folder": ("folder",),
     "from": ("from", "start", "startdate", "datefrom", "fromdate"),
     "to": ("to", "end", "enddate", "dateto", "todate", "until"),
@@ -34,6 +36,7 @@ class Deployment:
     """Both in local time, and both included."""
     position: tuple[float, float] | None
     zone: tzinfo | None
+    written_recorder: str = ""
 
     def holds(self, folders: tuple[str, ...], names: set[str]) -> bool:
         size = len(self.folder)
@@ -58,6 +61,30 @@ class Deployments:
             raise PanthootError(f"{path}: {error}") from None
         numbers = table.numbers(columns["latitude"], columns["longitude"])
         self.path, self.rows = path, [_deployment(row, columns, days, numbers) for row in table.rows]
+        self._by_recorder = defaultdict[str, list[Deployment]](list)
+        for row in sorted(self.rows, key=lambda row: row.since or datetime.min):
+            if row.recorder:
+                self._by_recorder[row.recorder].append(row)
+
+    def of_station(self, name: str, at: float, zone: tzinfo | None = None) -> Deployment | None:
+        """The row whose `recorder` is a station's name, at a POSIX time. Of two, the one that began last.
+
+        `zone` serves rows without their own.
+        """
+        for row in reversed(self._by_recorder.get(_name(name), ())):
+            if not (row.since or row.until) or row.covers(_local_at(at, row.zone or zone)):
+                return row
+        return None
+
+    def overlaps(self) -> list[str]:
+        """A sentence for each two rows that put one station in two places at once."""
+        return [
+            f"{first.written_recorder} fits both the lines {first.line} and {second.line} of {self.path} for a time, "
+            f"and then counts for {second.site}; if it moved during a day, give the time of day in 'from' and 'to'"
+            for rows in self._by_recorder.values()
+            for first, second in combinations(rows, 2)
+            if (second.since or datetime.min) < (first.until or datetime.max)
+        ]
 
     def of(self, path: Path, origin: Origin, zone: tzinfo | None) -> Deployment:
         """The one row that a recording fits. `zone` serves rows without their own."""
@@ -106,6 +133,10 @@ def _local(origin: Origin, zone: tzinfo | None) -> datetime | None:
     return written and (written.astimezone(zone) if written.tzinfo and zone else written).replace(tzinfo=None)
 
 
+def _local_at(at: float, zone: tzinfo | None) -> datetime:
+    return (datetime(1970, 1, 1, tzinfo=UTC) + timedelta(seconds=at)).astimezone(zone or UTC).replace(tzinfo=None)
+
+
 def _deployment(row: Row, columns: dict[str, str], days: dict[str, date], numbers: Numbers) -> Deployment:
     site, recorder, folder, zone = (tidy(row[columns[name]]) for name in ("site", "recorder", "folder", "timezone"))
     if not site or not (recorder or folder):
@@ -117,9 +148,8 @@ def _deployment(row: Row, columns: dict[str, str], days: dict[str, date], number
     written = PureWindowsPath(folder.casefold())
     parts = tuple(part for part in written.parts if part not in (written.anchor, ".."))
     try:
-        return Deployment(
-            row.line, site, _name(recorder), parts, since, until, position, zone_named(zone) if zone else None
-        )
+        own_zone = zone_named(zone) if zone else None
+        return Deployment(row.line, site, _name(recorder), parts, since, until, position, own_zone, recorder)
     except ValueError as error:
         raise row.error(str(error)) from None
 

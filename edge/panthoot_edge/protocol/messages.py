@@ -4,7 +4,7 @@ import re
 from datetime import datetime, timedelta
 from functools import cache
 from itertools import pairwise
-from typing import Annotated, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -13,6 +13,8 @@ from pydantic import (
     Field,
     PlainSerializer,
     ValidationError,
+    WithJsonSchema,
+    field_serializer,
     model_validator,
 )
 
@@ -29,6 +31,10 @@ HOUR_S, QUARTER_S = 3600, 900
 LIMIT_BYTES = 2**16
 EARLIER = 10
 """How many of the streams before it a stream names."""
+COMMANDS_VERSION = 2
+"""Stations of the first release obey only version 1: a clip, a label's threshold, and one model for another."""
+SHADOW = "shadow-"
+"""Before the `phase` of a shadow model's event, so that a reader that knows nothing of shadows cannot ring for it."""
 
 
 def check_station_name(name: str) -> str:
@@ -114,12 +120,18 @@ class Detection(Numbered):
     KIND = "detection"
 
     id: Name = "0"
-    phase: Literal["start", "end"]
+    phase: Annotated[
+        Literal["start", "end"], WithJsonSchema({"enum": ["start", "end", f"{SHADOW}start", f"{SHADOW}end"]})
+    ]
+    shadow: bool | None = None
+    """Its model only runs in shadow: the event is to be stored and judged, and is no alert."""
     label: Name
     score: float = Field(ge=0, le=1)
     model: Name
     alert: Time | None = None
     """When the audio that raised the alert had been heard."""
+    level_db: float | None = None
+    """How loud it has been so far, in dB of full scale."""
     interrupted: bool | None = None
     source: Name | None = None
     offset_s: float | None = None
@@ -130,6 +142,17 @@ class Detection(Numbered):
     taxon: Name | None = None
     low_hz: float | None = None
     high_hz: float | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _read_shadow(cls, fields: Any) -> Any:
+        if isinstance(fields, dict) and isinstance(phase := fields.get("phase"), str) and phase.startswith(SHADOW):
+            return fields | {"phase": phase.removeprefix(SHADOW), "shadow": True}
+        return fields
+
+    @field_serializer("phase", when_used="json")
+    def _write_shadow(self, phase: str) -> str:
+        return SHADOW + phase if self.shadow else phase
 
     def as_interrupted(self) -> Self:
         """The end of an open event, where it was last known to be going on."""
@@ -176,6 +199,7 @@ class Effort(Numbered):
     deaf_s: Seconds
     muffled_s: Seconds
     models: list[ModelInUse]
+    shadows: list[ModelInUse] | None = None
 
     @model_validator(mode="after")
     def _is_a_short_span(self) -> Self:
@@ -227,6 +251,13 @@ class Health(Message):
     cpu_temperature_c: float | None = None
     battery_percent: int | None = None
     models: list[ModelInUse]
+    shadows: list[ModelInUse] | None = None
+    """Models whose events are no alerts."""
+    previous: list[ModelInUse] | None = None
+    """What a roll-back would put in place of `models`."""
+    on_trial: bool | None = None
+    obeys: Count | None = None
+    """The version of the commands that it obeys, or 0 if it has no key. The first release does not say."""
     version: Name
 
 

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from panthoot_edge.detect.confirming import check_confirmer
 from panthoot_edge.detect.detector import Detector, lag_of, rules_for
 from panthoot_edge.detect.model import Model, load_model
 from panthoot_edge.detect.sonotypes.classifier import Classifier
-from panthoot_edge.protocol.messages import LIMIT_BYTES, ModelInUse
+from panthoot_edge.protocol.messages import COMMANDS_VERSION, LIMIT_BYTES, ModelInUse
 from panthoot_edge.station.settings import StationSettings
 
 LABEL_BYTES = LIMIT_BYTES // 3
@@ -31,18 +32,21 @@ class ActiveModels:
             check_confirmer(self.confirmer, list(models))
         self.revision = -1
         """Counts the changes since the start."""
+        self.previous: list[ModelInUse] | None = None
+        self.on_trial = False
         self.change(models, settings.thresholds)
 
-    def check(self, models: Sequence[Model], thresholds: Mapping[str, float]) -> None:
+    def check(self, models: Sequence[Model], thresholds: Mapping[str, float], shadows: Sequence[Model] = ()) -> None:
         """A private or urgent label that no model has would fail in silence, so it is an error."""
-        for model in models:
+        for model in (*models, *shadows):
             rules_for(model, {label: value for label, value in thresholds.items() if label in model.card.targets})
-        known, settings = [label for model in models for label in model.card.targets], self._settings
-        if sum(len(label.encode()) + 12 for label in known) > LABEL_BYTES:
+        reported = [label for model in (*models, *shadows) for label in model.card.targets]
+        if sum(len(label.encode()) + 12 for label in reported) > LABEL_BYTES:
             raise PanthootError(
-                f"a station cannot report on {len(known):,} labels; choose those that matter at its site with "
+                f"a station cannot report on {len(reported):,} labels; choose those that matter at its site with "
                 "`panthoot import --labels`"
             )
+        known, settings = [label for model in models for label in model.card.targets], self._settings
         named = {
             "thresholds": thresholds,
             "private_labels": settings.private_labels,
@@ -54,10 +58,23 @@ class ActiveModels:
                     f"{setting}: no model has the label {label!r}; did you mean {nearest(label, known)!r}?"
                 )
 
-    def change(self, models: Sequence[Model], thresholds: Mapping[str, float]) -> None:
-        self.check(models, thresholds)
-        self.detectors, self.thresholds = list({model.id: model for model in models}.values()), dict(thresholds)
+    def change(
+        self,
+        models: Sequence[Model],
+        thresholds: Mapping[str, float],
+        shadows: Sequence[Model] = (),
+        own_thresholds: Mapping[str, Mapping[str, float]] | None = None,
+    ) -> None:
+        """`thresholds` hold for all the models but the shadows. `own_thresholds`, by a model's id, outrank them."""
+        self.check(models, thresholds, shadows)
+        self.alerting, self.shadows = list({model.id: model for model in models}.values()), list(shadows)
+        self.detectors = [*self.alerting, *self.shadows]
+        """All that hear the input."""
+        self.thresholds, self._own_thresholds = dict(thresholds), own_thresholds or {}
         self.revision += 1
+
+    def is_shadow(self, model_id: str) -> bool:
+        return any(model.id == model_id for model in self.shadows)
 
     def to_replace(self, new: Model, named: str | None) -> Model:
         """The named model, or else the only one, or else the only one that shares labels with the new."""
@@ -78,7 +95,7 @@ class ActiveModels:
 
     @property
     def labels(self) -> list[str]:
-        return [label for model in self.detectors for label in model.card.targets]
+        return [label for model in self.alerting for label in model.card.targets]
 
     @property
     def every_model(self) -> list[Model]:
@@ -94,19 +111,29 @@ class ActiveModels:
         return max(map(lag_of, filter(None, (*self.detectors, self.confirmer))))
 
     def thresholds_of(self, model: Model) -> dict[str, float]:
-        return {label: value for label, value in self.thresholds.items() if label in model.card.targets}
+        chosen = ({} if self.is_shadow(model.id) else self.thresholds) | dict(self._own_thresholds.get(model.id, {}))
+        return {label: value for label, value in chosen.items() if label in model.card.targets}
 
     def in_use(self) -> list[ModelInUse]:
-        return [
-            ModelInUse(
-                id=model.id,
-                calibrated=model.card.calibrated,
-                thresholds={
-                    label: rule.threshold for label, rule in rules_for(model, self.thresholds_of(model)).items()
-                },
-            )
-            for model in self.detectors
-        ]
+        """Those that raise alerts."""
+        return [described(model, self.thresholds_of(model)) for model in self.alerting]
+
+    def in_shadow(self) -> list[ModelInUse] | None:
+        return [described(model, self.thresholds_of(model)) for model in self.shadows] or None
+
+    def for_health(self) -> dict[str, Any]:
+        return {
+            "models": self.in_use(),
+            "shadows": self.in_shadow(),
+            "previous": self.previous,
+            "on_trial": self.on_trial or None,
+            "obeys": COMMANDS_VERSION if self._settings.command_key else 0,
+        }
+
+
+def described(model: Model, thresholds: Mapping[str, float] | None = None) -> ModelInUse:
+    in_force = {label: rule.threshold for label, rule in rules_for(model, thresholds).items()}
+    return ModelInUse(id=model.id, calibrated=model.card.calibrated, thresholds=in_force)
 
 
 def check_input(opened: Opened, models: Sequence[Model], channel: int | None) -> None:

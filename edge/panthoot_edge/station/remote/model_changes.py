@@ -95,6 +95,12 @@ class ModelChanges:
                 self._next = None
                 self._apply(change, pipeline)
 
+    def recover(self, reason: str, model_id: str) -> bool:
+        """A model has failed. Says whether the station can go on without it."""
+        if was_on_trial := self.on_trial:
+            self.roll_back(reason)
+        return was_on_trial
+
     def roll_back(self, reason: str) -> None:
         fallback, self._fallback = self._fallback or self._configured, None
         try:
