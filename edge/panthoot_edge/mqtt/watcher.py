@@ -68,7 +68,7 @@ class Watcher:
         except ValueError as error:
             self._throttle.warning(f"skipped a message on {message.topic}: {error}")
             return
-        if isinstance(parsed, Detection) and self._seen.is_new(parsed):
+        if isinstance(parsed, Detection) and not parsed.shadow and self._seen.is_new(parsed):
             self.alerts += parsed.phase == "start"
             yield self._line(json.loads(message.payload), _describe(parsed))
         elif isinstance(parsed, Health) and not parsed.stopped and self._problems.get(station, []) != parsed.problems:

@@ -80,12 +80,14 @@ class Station:
         journal.end_interrupted()
         every_s = settings.connect_every_min and 60 * settings.connect_every_min
         self._sender = sender = Sender(settings, settings.station, journal, every_s)
-        self._effort = effort = EffortLog(settings.station, journal, tally, models.in_use, replay=replay)
+        self._effort = effort = EffortLog(
+            settings.station, journal, tally, models.in_use, replay=replay, shadows=models.in_shadow
+        )
         self._correction = ClockCorrection(clock, journal, effort, remember=not settings.trust_clock)
         self._health = HealthReporter(
             settings, models, clock=clock, clips=clips, tally=tally, effort=effort, journal=journal, sender=sender
         )
-        reporter = Reporter(settings.station, journal, self._recorded, replay=replay)
+        reporter = Reporter(settings.station, journal, self._recorded, replay=replay, is_shadow=models.is_shadow)
         self._new_pipeline = partial(
             Pipeline, settings=settings, models=models, clock=clock, reporter=reporter, clips=clips, tally=tally
         )
@@ -125,9 +127,8 @@ class Station:
         try:
             pipeline.hear(block)
         except ModelFailed as failure:
-            if not (self._changes and self._changes.on_trial):
+            if not (self._changes and self._changes.recover(str(failure), failure.model_id)):
                 raise
-            self._changes.roll_back(str(failure))
             pipeline.follow_models()
         if self.on_block:
             self.on_block(block, pipeline.scores)
@@ -189,7 +190,7 @@ class Station:
             self._pipeline.finish()
 
     def _recorded(self, message: Detection) -> None:
-        if message.phase == "start":
+        if message.phase == "start" and not message.shadow:
             self._sender.alert(urgent=message.label in self.settings.urgent_labels)
         else:
             self._sender.wake()

@@ -1,5 +1,6 @@
 """One opening of an input, from its first block to its last: samples in, events and clips out."""
 
+import math
 import time
 from functools import partial
 
@@ -29,6 +30,10 @@ CLIP_RATE = 16000
 
 class ModelFailed(Exception):
     """Raised from a model's own error, once the other models have had the block."""
+
+    def __init__(self, reason: str, model_id: str) -> None:
+        super().__init__(reason)
+        self.model_id = model_id
 
 
 class Pipeline:
@@ -62,11 +67,19 @@ class Pipeline:
 
     @property
     def scores(self) -> dict[str, float]:
-        return {label: score for detector in self._detectors for label, score in detector.scores.items()}
+        return {label: score for detector in self._alerting for label, score in detector.scores.items()}
 
     @property
     def is_quiet(self) -> bool:
-        return not any(detector.open_events for detector in self._detectors) and max(self.scores.values()) < 0.1
+        return not any(detector.open_events for detector in self._alerting) and max(self.scores.values()) < 0.1
+
+    @property
+    def _alerting(self) -> list[Detector]:
+        return [detector for detector in self._detectors if not self._models.is_shadow(detector.model.id)]
+
+    def not_numbers(self) -> list[str]:
+        """The ids of the models whose scores are no numbers."""
+        return [own.model.id for own in self._detectors if not math.isfinite(sum(own.scores.values()))]
 
     def now(self) -> Stamp:
         """The time of the latest sample."""
@@ -134,16 +147,17 @@ class Pipeline:
                 self._report(detector, detector.end_events())
 
     def _score(self, samples: Floats) -> None:
-        failure = None
+        failure: tuple[Exception, str] | None = None
         for detector in self._detectors:
             try:
                 events = detector.feed(samples)
             except Exception as error:  # onnxruntime's errors have no other common base
-                failure = error
+                failure = failure or (error, detector.model.id)
             else:
                 self._report(detector, events)
         if failure:
-            raise ModelFailed(f"it failed ({type(failure).__name__})") from failure
+            cause, model_id = failure
+            raise ModelFailed(f"it failed ({type(cause).__name__})", model_id) from cause
 
     def _report(self, detector: Detector, events: list[Event]) -> None:
         reporter, model, second = self._reporter, detector.model, self._second_stage

@@ -24,6 +24,7 @@ EVENT_COLUMNS = (
     "id",
     "clip",
     "replay",
+    "shadow",
 )
 EFFORT_COLUMNS = ("start", "end", "station", "analysed_s", "dropped_s", "deaf_s", "muffled_s", "clock_synced", "replay")
 
@@ -34,7 +35,7 @@ def recorded_events(journal: Path) -> Iterator[dict[str, Any]]:
         clip = journal.parent / FOLDER / f"{event['id']}.flac"
         yield (
             event
-            | ({"end": None} if event["phase"] == "start" else {})
+            | ({"end": None} if event["phase"].endswith("start") else {})
             | ({"clip": str(clip)} if clip.exists() else {})
         )
 

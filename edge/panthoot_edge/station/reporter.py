@@ -21,9 +21,16 @@ LONGEST_HOLE_S = 60
 
 class Reporter:
     def __init__(
-        self, station: str, journal: Journal, recorded: Callable[[Detection], None], *, replay: bool = False
+        self,
+        station: str,
+        journal: Journal,
+        recorded: Callable[[Detection], None],
+        *,
+        replay: bool = False,
+        is_shadow: Callable[[str], bool] = lambda _: False,
     ) -> None:
         self._station, self._journal, self._recorded, self._replay = station, journal, recorded, replay
+        self._is_shadow = is_shadow
         self._open: dict[tuple[str, str], tuple[Detection, Stamp]] = {}
 
     def start(self, event: Event, model: str, source: Opened, origin: Stamp) -> Detection:
@@ -31,7 +38,8 @@ class Reporter:
         message = self._journal.record(self._message(event, model, source, origin), origin.offset)
         self._open[model, event.label] = message, origin
         self._recorded(message)
-        log.info("%s %s %.2f", iso(origin.utc + event.alert_s), event.label, event.score)
+        shadow = " (in shadow)" if message.shadow else ""
+        log.info("%s %s %.2f%s", iso(origin.utc + event.alert_s), event.label, event.score, shadow)
         return message
 
     def end(
@@ -53,9 +61,10 @@ class Reporter:
             return datetime.fromtimestamp(round(origin.utc + seconds, 3), UTC)
 
         fields: dict[str, Any] = {"start": at(event.start_s), "alert": at(event.alert_s)}
+        fields["shadow"] = self._is_shadow(model) or None
         if event.end_s is not None:
             first, then = self._open[model, event.label]
-            fields |= {"id": first.id}
+            fields |= {"id": first.id, "shadow": first.shadow}
             # Its start stands, unless the clock has been set since. Audio that was lost later does not move it.
             same_clock = then.synced == origin.synced and same_moment(then.offset or 0, origin.offset or 0)
             if same_clock and first.start < at(event.end_s) and abs(then.utc - origin.utc) < LONGEST_HOLE_S:

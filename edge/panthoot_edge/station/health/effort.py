@@ -44,9 +44,10 @@ class EffortLog:
         models: Callable[[], list[ModelInUse]],
         *,
         replay: bool = False,
+        shadows: Callable[[], list[ModelInUse] | None] = lambda: None,
     ) -> None:
         self._station, self._journal, self._tally, self._models = station, journal, tally, models
-        self.replay, self._period = replay, ""
+        self.replay, self._shadows, self._period = replay, shadows, ""
         self._progress: list[tuple[float, float]] = []
         self._began: Stamp | None = None
         self._latest = Stamp(0, False)
@@ -124,5 +125,6 @@ class EffortLog:
             progress=None if is_even else progress,
             replay=self.replay or None,
             models=self._models(),
+            shadows=self._shadows(),
             **figures,
         )

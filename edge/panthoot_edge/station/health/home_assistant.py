@@ -29,7 +29,8 @@ def discovery(station: str, labels: Iterable[str]) -> Iterator[tuple[str, str]]:
     yield sensor("listening", "Listening", "running", Health.KIND, "{{ 'ON' if value_json.listening else 'OFF' }}")
     for label in labels:
         # As a quoted string, a label cannot be taken for part of the template.
-        is_it = f"value_json.label == {json.dumps(label, ensure_ascii=False)} and not value_json.get('replay')"
+        is_it = f"value_json.label == {json.dumps(label, ensure_ascii=False)}"
+        is_it += " and not value_json.get('replay') and not value_json.get('shadow')"
         template = "{% if " + is_it + " %}{{ 'ON' if value_json.phase == 'start' else 'OFF' }}{% endif %}"
         yield sensor(_code(label), label, "sound", Detection.KIND, template)
 

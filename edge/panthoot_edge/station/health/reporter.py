@@ -88,6 +88,7 @@ class HealthReporter:
             problems,
             self._clock.synced,
             self._models.revision,
+            self._models.on_trial,
         )
         if now >= self._due_at:
             self._due_at, self._changes_left = now + self._settings.health_interval_s, QUICK_CHANGES
@@ -128,7 +129,7 @@ class HealthReporter:
             cpu_load=machine.cpu_load(),
             cpu_temperature_c=machine.cpu_temperature_c(),
             battery_percent=machine.battery_percent(),
-            models=self._models.in_use(),
+            **self._models.for_health(),
             version=__version__,
         )
 
