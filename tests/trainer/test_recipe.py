@@ -153,7 +153,21 @@ def briefly_trained(tmp_path, **schedule):
 
 @pytest.mark.parametrize("kind", ["cnn10", "cnn12"])
 def test_a_published_network_learns(tmp_path, kind):
-    """So few steps do not settle its batch norms, which validation rests on. By chance the loss would be 0.69."""
+    """By chance the loss would be 0.69."""
     crops = {"cnn10": 160, "cnn12": 64}[kind]
     first, second = briefly_trained(tmp_path, model=kind, epochs=2, crops_per_epoch=crops, batch_size=16)
     assert second.loss < min(0.4, first.loss)
+    assert second.validation_f1 == 1
+
+
+def test_batch_norms_expect_what_they_get_without_dropout(items):
+    settings = TrainSettings(model="cnn10", crops_per_epoch=32)
+    fitter, crops = (
+        loop.Fitter(settings, FRONT, 2),
+        Crops(FRONT, settings, Sampler(items), Targets(["background", "hoot"])),
+    )
+    fitter.train_epoch(crops)
+    *before, norm, _, _, _ = fitter.network.eval().body
+    given = nn.Sequential(*before)(torch.from_numpy(crops.pool(16, np.random.default_rng(1))[0]))
+    assert (given.var(dim=(0, 2, 3)) / norm.running_var).median().item() == pytest.approx(1, abs=0.3)
+    assert [layer.p for layer in fitter.network.modules() if isinstance(layer, nn.Dropout)] == [0.5] * 5

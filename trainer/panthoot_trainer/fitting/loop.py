@@ -2,14 +2,16 @@
 
 import logging
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
+from torch.optim.swa_utils import update_bn
 
 from panthoot_edge.common.errors import PanthootError
 from panthoot_edge.common.progress import progress
@@ -94,7 +96,21 @@ class Fitter:
             raise PanthootError(
                 f"training diverged in epoch {number}; try a learning_rate under {settings.learning_rate:g}"
             )
+        self._measure_without_dropout(islice(self._batches(crops, rng), POOL_BATCHES))
         return float(total) / steps, rate
+
+    def _measure_without_dropout(self, batches: Iterable[tuple[Tensor, Tensor]]) -> None:
+        """Dropout widens what the next batch norm learns to expect. A station has none, so all its sound would look faint.
+
+        The cure is that of Li et al. 2019. Training never reads these statistics, and so is not changed.
+        """
+        if layers := [layer for layer in self.network.body if isinstance(layer, nn.Dropout)]:
+            for layer in layers:
+                layer.p = 0
+            with self._autocast():
+                update_bn(batches, self.network)
+            for layer in layers:
+                layer.p = self.settings.dropout
 
     def train_unvalidated(self, crops: Crops, on_epoch: Callable[[], None] = lambda: None) -> Network:
         """Every epoch, with no example set aside and no checkpoint."""
