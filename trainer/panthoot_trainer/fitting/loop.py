@@ -100,9 +100,9 @@ class Fitter:
         return float(total) / steps, rate
 
     def _measure_without_dropout(self, batches: Iterable[tuple[Tensor, Tensor]]) -> None:
-        """Dropout widens what the next batch norm learns to expect. A station has none, so all its sound would look faint.
+        """Dropout widens what the next batch norm expects. A station has none, so all its sound would look faint.
 
-        The cure is that of Li et al. 2019. Training never reads these statistics, and so is not changed.
+        Training never reads these statistics, and so is not changed.
         """
         if layers := [layer for layer in self.network.body if isinstance(layer, nn.Dropout)]:
             for layer in layers:
