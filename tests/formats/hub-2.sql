@@ -8,6 +8,7 @@ CREATE TABLE clip_pieces (
 CREATE TABLE commands (
     station TEXT, number INTEGER, subject TEXT NOT NULL, payload BLOB NOT NULL,
     restored INTEGER NOT NULL DEFAULT 0,  -- how often the broker was given it again
+    words TEXT NOT NULL DEFAULT '',  -- what it asks, for people
     PRIMARY KEY (station, number)
 );
 CREATE TABLE effort (
@@ -28,19 +29,22 @@ CREATE TABLE events (
     message TEXT NOT NULL,
     verdict TEXT,  -- the label that a reviewer heard
     clip TEXT,  -- 'asked', 'here', or why there is none
-    sampled INTEGER NOT NULL DEFAULT 0, replay INTEGER NOT NULL DEFAULT 0, imported INTEGER NOT NULL DEFAULT 0, listened INTEGER NOT NULL DEFAULT 0, boot TEXT, other_message TEXT, part TEXT, draw REAL, carried INTEGER NOT NULL DEFAULT 0,
+    sampled INTEGER NOT NULL DEFAULT 0, replay INTEGER NOT NULL DEFAULT 0, imported INTEGER NOT NULL DEFAULT 0, listened INTEGER NOT NULL DEFAULT 0, boot TEXT, other_message TEXT, shadow INTEGER NOT NULL DEFAULT 0, heard TEXT GENERATED ALWAYS AS (
+    CASE WHEN verdict IS NULL OR lower(verdict) = 'background' OR verdict GLOB '[?]*' OR verdict GLOB '*[?]'
+    THEN label ELSE verdict END
+) VIRTUAL, part TEXT, draw REAL, carried INTEGER NOT NULL DEFAULT 0,
     UNIQUE (station, id)
 );
-INSERT INTO "events" VALUES(1,'ridge','s-1','gibbon',1798868460.0,1,0.9,0,1,'{"v":1,"station":"ridge","stream":"s","seq":1,"start":"2027-01-02T05:41:00.000Z","end":null,"clock_synced":true,"id":"s-1","phase":"start","label":"gibbon","score":0.9,"model":"m","alert":"2027-01-02T05:41:02.000Z"}','gibbon',NULL,0,0,0,1,NULL,NULL,NULL,NULL,0);
-INSERT INTO "events" VALUES(2,'ridge','s-4','gibbon',1798868460.0,1,0.9,0,1,'{"v":1,"station":"ridge","stream":"s","seq":4,"start":"2027-01-02T05:41:00.000Z","end":null,"clock_synced":true,"replay":true,"id":"s-4","phase":"start","label":"gibbon","score":0.9,"model":"m","alert":"2027-01-02T05:41:02.000Z"}',NULL,NULL,0,1,0,0,NULL,NULL,NULL,NULL,0);
-INSERT INTO "events" VALUES(3,'ridge','s-5','gibbon',1.79907361881868934627e+09,0,0.9,0,1,'{"v":1,"station":"ridge","stream":"s","seq":5,"start":"2027-01-02T05:41:00.000Z","end":null,"clock_synced":false,"boot":"b","clock_offset":100.0,"id":"s-5","phase":"start","label":"gibbon","score":0.9,"model":"m","alert":"2027-01-02T05:41:02.000Z"}',NULL,NULL,0,0,0,0,'b',NULL,NULL,NULL,0);
+INSERT INTO "events" VALUES(1,'ridge','s-1','gibbon',1798868460.0,1,0.9,0,1,'{"v":1,"station":"ridge","stream":"s","seq":1,"start":"2027-01-02T05:41:00.000Z","end":null,"clock_synced":true,"id":"s-1","phase":"start","label":"gibbon","score":0.9,"model":"m","alert":"2027-01-02T05:41:02.000Z"}','gibbon',NULL,0,0,0,1,NULL,NULL,0,NULL,NULL,0);
+INSERT INTO "events" VALUES(2,'ridge','s-4','gibbon',1798868460.0,1,0.9,0,1,'{"v":1,"station":"ridge","stream":"s","seq":4,"start":"2027-01-02T05:41:00.000Z","end":null,"clock_synced":true,"replay":true,"id":"s-4","phase":"start","label":"gibbon","score":0.9,"model":"m","alert":"2027-01-02T05:41:02.000Z"}',NULL,NULL,0,1,0,0,NULL,NULL,0,NULL,NULL,0);
+INSERT INTO "events" VALUES(3,'ridge','s-5','gibbon',1.79908036729539561266e+09,0,0.9,0,1,'{"v":1,"station":"ridge","stream":"s","seq":5,"start":"2027-01-02T05:41:00.000Z","end":null,"clock_synced":false,"boot":"b","clock_offset":100.0,"id":"s-5","phase":"start","label":"gibbon","score":0.9,"model":"m","alert":"2027-01-02T05:41:02.000Z"}',NULL,NULL,0,0,0,0,'b',NULL,0,NULL,NULL,0);
 CREATE TABLE first_health (station TEXT PRIMARY KEY, health TEXT) WITHOUT ROWID;
 CREATE TABLE gaps (
     station TEXT, stream TEXT, first INTEGER, last INTEGER NOT NULL,
     ask_at REAL NOT NULL, asked INTEGER NOT NULL DEFAULT 0,
     PRIMARY KEY (station, stream, first)
 ) WITHOUT ROWID;
-INSERT INTO "gaps" VALUES('ridge','s',2,2,1.79907362181868934634e+09,0);
+INSERT INTO "gaps" VALUES('ridge','s',2,2,1.79908037029539561273e+09,0);
 CREATE TABLE hours (
     station TEXT, label TEXT, hour INTEGER,
     calls_0 INTEGER DEFAULT 0, waiting_0 INTEGER DEFAULT 0, listened_s_0 REAL DEFAULT 0,
@@ -60,7 +64,8 @@ INSERT INTO "hours" VALUES('ridge','gibbon',499686,0,0,900.0,0,0,900.0,0,0,660.0
 CREATE TABLE labels (label TEXT PRIMARY KEY) WITHOUT ROWID;
 INSERT INTO "labels" VALUES('gibbon');
 CREATE TABLE meta (key TEXT PRIMARY KEY, value) WITHOUT ROWID;
-INSERT INTO "meta" VALUES('first_health_since',1.79907361881300497056e+09);
+INSERT INTO "meta" VALUES('first_health_since',1.79908036728901410102e+09);
+CREATE TABLE model_files (id TEXT PRIMARY KEY, name TEXT NOT NULL, sha256 TEXT NOT NULL) WITHOUT ROWID;
 CREATE TABLE model_pieces (digest TEXT PRIMARY KEY, content BLOB NOT NULL);
 CREATE TABLE notices (
     n INTEGER PRIMARY KEY, route TEXT NOT NULL, queued REAL NOT NULL, event INTEGER, late INTEGER NOT NULL, text TEXT
@@ -75,7 +80,7 @@ CREATE TABLE stations (
     reply TEXT,
     reported TEXT  -- the fault that the technician was last told of
 , lag_s REAL, behind_s REAL, reused INTEGER NOT NULL DEFAULT 0) WITHOUT ROWID;
-INSERT INTO "stations" VALUES('ridge',NULL,1799073618.816,'{"v":1,"station":"ridge","stream":"s","time":"2027-01-04T14:40:18.816Z","clock_synced":true,"listening":true,"stopped":false,"input":"ok","problems":[],"level_db":-40.0,"analysed_s":9.0,"dropped_s":0.0,"deaf_s":0.0,"muffled_s":0.0,"uptime_s":9.0,"interval_s":300.0,"sleeps":false,"seq":5,"oldest_waiting_seq":null,"outbox":0,"discarded":0,"disk_free_mb":9,"clips_mb":0.0,"cpu_load":0.0,"models":[{"id":"m","calibrated":true,"thresholds":{"gibbon":0.9}}],"version":"1"}',1799073618.816,NULL,NULL,2.689361572265625e-03,0.0,0);
+INSERT INTO "stations" VALUES('ridge',NULL,1799080367.292,'{"v":1,"station":"ridge","stream":"s","time":"2027-01-04T16:32:47.292Z","clock_synced":true,"listening":true,"stopped":false,"input":"ok","problems":[],"level_db":-40.0,"analysed_s":9.0,"dropped_s":0.0,"deaf_s":0.0,"muffled_s":0.0,"uptime_s":9.0,"interval_s":300.0,"sleeps":false,"seq":5,"oldest_waiting_seq":null,"outbox":0,"discarded":0,"disk_free_mb":9,"clips_mb":0.0,"cpu_load":0.0,"models":[{"id":"m","calibrated":true,"thresholds":{"gibbon":0.9}}],"version":"1"}',1799080367.292,NULL,NULL,3.395557403564453125e-03,0.0,0);
 CREATE TABLE streams (
     station TEXT, stream TEXT, top INTEGER NOT NULL, PRIMARY KEY (station, stream)
 ) WITHOUT ROWID;
@@ -96,11 +101,12 @@ CREATE TABLE verdicts (
 ) WITHOUT ROWID;
 CREATE INDEX events_by_time ON events (at);
 CREATE INDEX events_by_station ON events (station, at);
-CREATE INDEX events_by_label ON events (label, at);
-CREATE INDEX events_by_both ON events (station, label, at);
 CREATE INDEX reviewed_events ON events (at) WHERE verdict IS NOT NULL;
 CREATE INDEX notices_by_route ON notices (route, late)
 ;
+CREATE INDEX events_by_label ON events (heard, at);
+CREATE INDEX events_by_both ON events (station, heard, at);
+CREATE INDEX shadow_events ON events (at) WHERE shadow;
 CREATE INDEX unset_events ON events (station, boot) WHERE boot IS NOT NULL;
 CREATE INDEX replayed_events ON events (station) WHERE replay;
 CREATE INDEX effort_by_period ON effort (station, period);

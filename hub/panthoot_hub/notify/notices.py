@@ -25,7 +25,7 @@ class Dispatcher:
         """All that it remembers is in the store, so a transaction that is rolled back can simply be run again."""
         done = get_meta(database, "notified", 0)
         routes = [route for route in self._settings.notify if not route.technician]
-        query = "SELECT * FROM events WHERE n > ? AND NOT replay AND NOT imported"
+        query = "SELECT * FROM events WHERE n > ? AND NOT (replay OR imported OR shadow)"
         for event in database.execute(query, (done,)).fetchall() if routes else ():
             late = now - event["at"] > self._settings.late_s or (event["overtaken"] and not event["synced"])
             if late and is_old_news(database, event):

@@ -38,6 +38,7 @@ def add_detection(
         else:
             own |= {"id": other_id, "clip": CLIP_GONE}
     own |= {"overtaken": novelty == "overtaken", "imported": imported, "replay": bool(message.replay)}
+    own |= {"shadow": bool(message.shadow)}
     # Without a true time it is listed by its arrival, unless it is known to be old.
     own |= _columns(database, message, min(now, message.start.timestamp()) if imported or message.replay else now)
     query = f"INSERT INTO events ({', '.join(own)}) VALUES ({', '.join('?' * len(own))}) RETURNING *"

@@ -7,6 +7,18 @@ ALTER TABLE events ADD listened INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE events ADD boot TEXT;
 -- The message of its start, where a repeat of that could not be known by its time.
 ALTER TABLE events ADD other_message TEXT;
+-- It is from a model that runs in shadow.
+ALTER TABLE events ADD shadow INTEGER NOT NULL DEFAULT 0;
+-- The label that it is listed and charted under: that of its verdict, if that names a call.
+ALTER TABLE events ADD heard TEXT GENERATED ALWAYS AS (
+    CASE WHEN verdict IS NULL OR lower(verdict) = 'background' OR verdict GLOB '[?]*' OR verdict GLOB '*[?]'
+    THEN label ELSE verdict END
+) VIRTUAL;
+DROP INDEX events_by_label;
+DROP INDEX events_by_both;
+CREATE INDEX events_by_label ON events (heard, at);
+CREATE INDEX events_by_both ON events (station, heard, at);
+CREATE INDEX shadow_events ON events (at) WHERE shadow;
 CREATE INDEX unset_events ON events (station, boot) WHERE boot IS NOT NULL;
 CREATE INDEX replayed_events ON events (station) WHERE replay;
 
@@ -47,9 +59,12 @@ INSERT INTO meta SELECT 'recount', 1 WHERE EXISTS (SELECT 1 FROM stations);
 CREATE TABLE commands (
     station TEXT, number INTEGER, subject TEXT NOT NULL, payload BLOB NOT NULL,
     restored INTEGER NOT NULL DEFAULT 0,  -- how often the broker was given it again
+    words TEXT NOT NULL DEFAULT '',  -- what it asks, for people
     PRIMARY KEY (station, number)
 );
 CREATE TABLE model_pieces (digest TEXT PRIMARY KEY, content BLOB NOT NULL);
+-- Model files that were sent from here.
+CREATE TABLE model_files (id TEXT PRIMARY KEY, name TEXT NOT NULL, sha256 TEXT NOT NULL) WITHOUT ROWID;
 
 -- Clips that were asked for, or of which some pieces have come.
 CREATE TABLE transfers (

@@ -8,12 +8,13 @@ from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from typing import Any
 
-from panthoot_edge.common.labels import is_background, is_unsure
+from panthoot_edge.common.labels import is_background
 from panthoot_edge.protocol.messages import QUARTER_S
 
 log = logging.getLogger(__name__)
 COUNTS = "synced AND NOT replay"
 """Only what has a true time belongs to an hour or a day."""
+EVENT_COUNTS = f"{COUNTS} AND NOT shadow"
 LEAD_S = 5
 """A period of effort begins up to this long after its first sound."""
 _LISTENED = (
@@ -29,9 +30,8 @@ def was_listened_to(database: sqlite3.Connection, station: str, at: float) -> bo
 
 def place_of(event: sqlite3.Row) -> tuple[str, int, bool] | None:
     """The label and quarter of an hour that an event counts under, if any, and whether it waits for its effort."""
-    label = event["label"] if is_unsure(event["verdict"] or "") else event["verdict"]
-    counts = event["synced"] and not event["replay"] and not is_background(label)
-    return (label, int(event["at"] // QUARTER_S), not event["listened"]) if counts else None
+    counts = event["synced"] and not (event["replay"] or event["shadow"] or is_background(event["verdict"] or ""))
+    return (event["heard"], int(event["at"] // QUARTER_S), not event["listened"]) if counts else None
 
 
 def count_calls(database: sqlite3.Connection, event: sqlite3.Row, calls: int) -> None:

@@ -77,7 +77,7 @@ def occupancy(database: sqlite3.Connection, zone: tzinfo = UTC) -> Occupancy:
             table.add_effort(row["station"], labels, *stretch)
     for row in database.execute(
         f"SELECT station, label, CAST(at / {QUARTER_S} AS INTEGER) * {QUARTER_S}, verdict, count(*) "
-        f"FROM events NOT INDEXED WHERE {hours.COUNTS} GROUP BY 1, 2, 3, 4"
+        f"FROM events NOT INDEXED WHERE {hours.EVENT_COUNTS} GROUP BY 1, 2, 3, 4"
     ):
         table.add_events(*row)
     return table
