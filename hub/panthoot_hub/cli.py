@@ -31,8 +31,18 @@ def hub(
     host: Host = None,
     state_dir: options.StateDir = None,
     timezone: Annotated[
-        str | None, Option(metavar="ZONE", help="For the page, days and notices. [default: UTC]")
+        str | None, Option(metavar="ZONE", help="For the page, days and notices. [default: the stations' own, or UTC]")
     ] = None,
+    deployments: Annotated[
+        Path | None, Option(metavar="FILE", help="The table of which station stood where, and when.")
+    ] = None,
+    map: Annotated[
+        list[Path] | None,
+        Option(metavar="FILE", help="The park's boundary, rivers or trails, as GeoJSON, KML or GPX. Can be repeated."),
+    ] = None,
+    test_notices: Annotated[
+        bool, Option("--test-notices", help="Send a test to everyone under `notify`, and stop.")
+    ] = False,
     signing_key: SigningKeyFile = None,
     config: options.Config = None,
     username: options.Username = None,
@@ -44,9 +54,13 @@ def hub(
 
     settings = load_settings(HubSettings, context.params, config)
     with needs_extra("hub"):
-        from panthoot_hub.service import running_hub
+        from panthoot_hub.notify.routes import try_every_route
+        from panthoot_hub.service import places_of, running_hub
         from panthoot_hub.web.app import fleet_app
         from panthoot_hub.web.server import serve
+    if test_notices:
+        try_every_route(settings, places_of(settings), sys.stdout)
+        return
     with running_hub(settings) as running:
         serve(fleet_app(running), settings)
 

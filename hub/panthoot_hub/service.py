@@ -12,9 +12,11 @@ from panthoot_edge.common.logs import Throttle
 from panthoot_edge.protocol.commands import SigningKey
 from panthoot_edge.station.machine import sole_use
 from panthoot_hub.intake.exchange import Exchange
-from panthoot_hub.notify.notices import Dispatcher, route_key
-from panthoot_hub.notify.sender import NotificationSender
-from panthoot_hub.places import read_places
+from panthoot_hub.maps.reading import read_maps
+from panthoot_hub.notify.faults import FaultWatch
+from panthoot_hub.notify.notices import Dispatcher
+from panthoot_hub.notify.routes import senders
+from panthoot_hub.places import Places, read_places
 from panthoot_hub.settings import HubSettings
 from panthoot_hub.store.database import Store
 
@@ -22,15 +24,22 @@ log = logging.getLogger(__name__)
 CHORES_S, STATIONS_EVERY_S = 0.25, 2
 
 
+def places_of(settings: HubSettings) -> Places:
+    places = read_places(settings.places, settings.deployments, settings.zone if settings.timezone else None)
+    for overlap in places.deployments.overlaps() if places.deployments else ():
+        log.warning("%s", overlap)
+    return places
+
+
 class Hub:
     def __init__(self, settings: HubSettings, store: Store) -> None:
-        self.settings, self.store, self.places = settings, store, read_places(settings.places)
+        self.settings, self.store, self.places = settings, store, places_of(settings)
+        self.map = read_maps(settings.map, self.places)
         self._key = SigningKey.read(settings.signing_key) if settings.signing_key else None
         self.exchange = Exchange(settings, store, self._key)
         self.subscriber = self.exchange.news
-        self._dispatcher = Dispatcher(settings, self.places)
-        routes = {route_key(route): route for route in settings.notify}
-        self.notifiers = [NotificationSender(route, settings, store, self.places) for route in routes.values()]
+        self._dispatcher, self.faults = Dispatcher(settings, self.places), FaultWatch(settings, self.places)
+        self.notifiers = senders(settings, store, self.places, self.ask_for_clip)
 
     def ask_for_clip(self, event: sqlite3.Row) -> None:
         if self._key is None:
@@ -51,7 +60,8 @@ class Hub:
                     self._dispatcher.note_events(database, now)
                     if now - stations_at >= STATIONS_EVERY_S:
                         stations_at = now
-                        self._dispatcher.note_stations(database, now)
+                        self._dispatcher.note_untaken(database, now)
+                        self.faults.note_stations(database, now)
                 self.exchange.do_chores()
             except sqlite3.Error as error:
                 throttle.warning(f"cannot write to the store: {error}")

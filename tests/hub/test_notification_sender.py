@@ -13,8 +13,10 @@ from apprise import Apprise
 from panthoot_edge.mqtt.link import Received
 from panthoot_hub.intake.messages import Intake
 from panthoot_hub.notify import sender
+from panthoot_hub.notify.faults import FaultWatch
 from panthoot_hub.notify.notices import Dispatcher, route_key
 from panthoot_hub.notify.recipients import recipients_of
+from panthoot_hub.places import Places
 from panthoot_hub.settings import HubSettings
 from panthoot_hub.store.database import Store
 from tests.support.hub import numbered
@@ -35,7 +37,7 @@ class Camp:
     def __init__(self, folder, stack, url, **route):
         self.settings = HubSettings(notify=[{"url": url, **route}], fault_grace_s=0)
         self.store, self._stack = stack.enter_context(closing(Store(folder))), stack
-        self.dispatcher = Dispatcher(self.settings, {})
+        self.dispatcher, self.faults = Dispatcher(self.settings, Places()), FaultWatch(self.settings, Places())
 
     def take(self, *messages):
         Intake(self.store).take(
@@ -46,12 +48,12 @@ class Camp:
     def hear(self, *messages):
         with self.take(*messages).store.writing() as database:
             self.dispatcher.note_events(database, time.time())
-            self.dispatcher.note_stations(database, time.time())
+            self.faults.note_stations(database, time.time())
         return self
 
     def deliver(self):
         run, stopping = (
-            sender.NotificationSender(self.settings.notify[0], self.settings, self.store, {}).run,
+            sender.NotificationSender(self.settings.notify[0], self.settings, self.store, Places()).run,
             threading.Event(),
         )
         (thread := threading.Thread(target=run, args=(stopping,))).start()

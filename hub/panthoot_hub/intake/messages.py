@@ -72,8 +72,7 @@ def _health(database: sqlite3.Connection, health: Health, now: float, *, retaine
     sequence.note_earlier(database, health, now)
     sequence.note_top(database, health.station, health.stream, health.seq, now)
     if health.effort:
-        whose = {"station": health.station, "stream": health.stream, "models": health.models}
-        whose |= {"shadows": health.shadows}
+        whose = {"station": health.station, "stream": health.stream, "models": health.models, "shadows": health.shadows}
         so_far = Effort(**dict(health.effort) | whose, clock_synced=True, dropped_s=0, deaf_s=0, muffled_s=0)
         effort.add_effort(database, so_far)
 

@@ -30,6 +30,12 @@ class Recipient:
             title = ""
         return bool(self._apprise.notify(body, title, body_format=NotifyFormat.TEXT))
 
+    def why_not(self, title: str, body: str) -> str | None:
+        """Tells it, and gives a reason if that fails. Apprise's own words may hold the address."""
+        if self.tell(title, body):
+            return None
+        return f"{self._service.service_name} refuses it or cannot be reached; check the address, and the internet"
+
 
 def recipients_of(address: str) -> list[Recipient]:
     """Empty unless Apprise knows every service in it."""

@@ -18,9 +18,6 @@ from panthoot_edge.tables.verdicts import LONGEST_S
 from panthoot_hub.review.excerpts import excerpt
 from panthoot_hub.review.stretches import Event, Place, Review
 
-ALERT_COLUMNS = (
-    *("start", "end", "station", "label", "score", "verdict", "sonotype", "clock_synced", "model", "id", "replay"),
-)
 EVENT_COLUMNS = (
     *("file", "label", "start_s", "end_s", "score", "verdict", "start", "site", "clock"),
     *("judged_from_s", "judged_to_s", "low_hz", "high_hz", "recording_id"),

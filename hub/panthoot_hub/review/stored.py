@@ -9,9 +9,11 @@ from pathlib import Path
 from panthoot_edge.audio.excerpt import EVENT_NOTE
 from panthoot_edge.audio.file import AudioFile
 from panthoot_edge.common.errors import PanthootError
+from panthoot_edge.common.text import iso
 from panthoot_edge.tables.boxes import Box
 from panthoot_edge.tables.moved import find_moved
 from panthoot_edge.tables.verdicts import LONGEST_S, Verdict
+from panthoot_hub.places import Places
 from panthoot_hub.review.earlier import Given
 from panthoot_hub.review.stretches import Event, NoSuchEvent, Place, part_text
 from panthoot_hub.store import events, summaries
@@ -21,8 +23,8 @@ from panthoot_hub.store.database import Store
 class Alerts:
     """A hub's. Their times count from the start of their clips."""
 
-    def __init__(self, store: Store) -> None:
-        self.store = store
+    def __init__(self, store: Store, places: Places | None = None) -> None:
+        self.store, self._places = store, places or Places()
 
     def labels(self) -> list[str]:
         with self.store.reading() as database:
@@ -33,7 +35,9 @@ class Alerts:
             return _found(database, n)
 
     def shown(self, database: sqlite3.Connection, row: sqlite3.Row) -> Event:
-        return events.as_json(row) | {"going_on": summaries.is_going_on(database, row, time.time())}
+        place, going_on = self._places.of(row["station"], row["at"]), summaries.is_going_on(database, row, time.time())
+        own = {"time": iso(row["at"]), "place": place.name, "position": place.position, "incident": row["incident"]}
+        return events.as_json(row) | own | {"going_on": going_on}
 
     def event(self, n: int) -> Event:
         with self.store.reading() as database:

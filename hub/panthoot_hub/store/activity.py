@@ -2,21 +2,28 @@
 
 import sqlite3
 import time
-from collections.abc import Iterator
-from datetime import datetime, timedelta, tzinfo
+from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime, timedelta, tzinfo
 from itertools import chain, pairwise
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from panthoot_edge.common.labels import BACKGROUND
 from panthoot_edge.protocol.messages import HOUR_S, QUARTER_S
-from panthoot_hub.store.events import Filter
+from panthoot_hub.store import hours
+from panthoot_hub.store.events import Filter, as_sql
 
 DEFAULT_DAYS, MOST_DAYS = 30, 1100
+_BACKGROUND = f"lower(verdict) IS '{BACKGROUND}'"
 
 
 def activity(database: sqlite3.Connection, chosen: Filter, zone: tzinfo) -> dict[str, Any]:
-    """By hour of the day and by day. By default, the last 30 days with any."""
+    """By hour of the day and by day. By default, the last 30 days with any.
+
+    The calls are the events that the list shows for these days, less those that `left_out` counts.
+    """
     own = (chosen.station or "", chosen.label or "")
     newest = "SELECT max(hour) FROM hours WHERE station = ? AND label = ? AND hour <= ?"
     latest = database.execute(newest, (*own, time.time() // HOUR_S + 24)).fetchone()[0] or time.time() // HOUR_S
@@ -29,7 +36,13 @@ def activity(database: sqlite3.Connection, chosen: Filter, zone: tzinfo) -> dict
     midnights = np.array([datetime.combine(day, datetime.min.time(), zone).timestamp() for day in dates])
 
     edges = [max(midnights[0], since or 0), *midnights[1:-1], until] if days else []
-    starts, *sums = np.fromiter(chain.from_iterable(_sums(database, own, edges)), float).reshape(-1, 4).T
+    first_at, last_at = (-(-edge // QUARTER_S) * QUARTER_S for edge in (edges[0], edges[-1])) if edges else (0, 0)
+    span = {"since": datetime.fromtimestamp(first_at, UTC), "until": datetime.fromtimestamp(last_at, UTC)}
+    chosen = chosen.model_copy(update=span)
+    summed = _table(_sums(database, own, edges))
+    if chosen.verdict not in (None, "unreviewed") or chosen.shadow == "only":
+        summed[:, 1:3] = 0
+    starts, *sums = np.concatenate([summed, *_beyond_the_sums(database, chosen)]).T
     day_of = np.searchsorted(midnights, starts, side="right") - 1
     hour_of = ((starts - midnights[day_of]) // HOUR_S).astype(int)
     clocks_change = np.diff(midnights)[day_of] != 24 * HOUR_S
@@ -41,6 +54,43 @@ def activity(database: sqlite3.Connection, chosen: Filter, zone: tzinfo) -> dict
     return {
         "by_hour": [{"hour": hour} | entry for hour, entry in enumerate(entries(hour_of, 24))],
         "by_day": [{"date": str(day)} | entry for day, entry in zip(days, entries(day_of, len(days)), strict=True)],
+        "left_out": _left_out(database, chosen),
+    }
+
+
+def _table(rows: Iterable[tuple[Any, ...]]) -> NDArray[np.float64]:
+    """Each row is a start, calls, those of them that wait for their effort, and seconds listened."""
+    return np.fromiter(chain.from_iterable(rows), float).reshape(-1, 4)
+
+
+def _beyond_the_sums(database: sqlite3.Connection, chosen: Filter) -> Iterator[NDArray[np.float64]]:
+    """The sums know neither verdicts nor shadows. Such events are few, and have indexes of their own."""
+
+    def counted(sign: int, **changes: Any) -> NDArray[np.float64]:
+        source, values = as_sql(chosen.model_copy(update=changes))
+        is_call = "true" if chosen.verdict == "rejected" else f"NOT {_BACKGROUND}"
+        quarters = f"CAST(at / {QUARTER_S} AS INTEGER) * {QUARTER_S}, {sign} * count(*), {sign} * total(NOT listened)"
+        query = f"SELECT {quarters}, 0 FROM {source} AND {hours.COUNTS} AND {is_call} GROUP BY 1"
+        return _table(database.execute(query, values))
+
+    if chosen.verdict not in (None, "unreviewed") or chosen.shadow == "only":
+        yield counted(1)
+        return
+    if chosen.shadow:
+        yield counted(1, shadow="only")
+    if chosen.verdict:
+        yield counted(-1, shadow=None, verdict="reviewed")
+
+
+def _left_out(database: sqlite3.Connection, chosen: Filter) -> dict[str, int]:
+    def count(condition: str, index: str | None = None, **changes: Any) -> int:
+        source, values = as_sql(chosen.model_copy(update=changes), index)
+        return int(database.execute(f"SELECT count(*) FROM {source} AND {condition}", values).fetchone()[0])
+
+    has_rejected = chosen.verdict in (None, "reviewed")
+    return {
+        "rejected": count(f"{hours.COUNTS} AND {_BACKGROUND}", verdict="reviewed") if has_rejected else 0,
+        "without_true_time": count("(replay OR NOT synced)", "untimed_events"),
     }
 
 

@@ -2,7 +2,6 @@
 
 import json
 import sqlite3
-from collections.abc import Iterator
 from datetime import date, datetime, time, timedelta, tzinfo
 from typing import Annotated, Any, Literal, Self
 
@@ -22,21 +21,31 @@ _VERDICTS = {
     "rejected": f"verdict != label AND NOT {_UNSURE}",
     "unsure": f"verdict IS NOT NULL AND {_UNSURE}",
 }
+_SHADOWS = {None: "NOT shadow", "only": "shadow", "beside": "true"}
 _IS_IN_USE = (
-    "SELECT 1 FROM events WHERE label = ?1 UNION ALL SELECT 1 FROM events INDEXED BY reviewed_events WHERE verdict = ?1"
+    "SELECT 1 FROM events WHERE heard = ?1 "
+    "UNION ALL SELECT 1 FROM events INDEXED BY reviewed_events WHERE verdict IS NOT NULL AND label = ?1"
 )
+_DAY_OF = "julianday(json_extract(message, '$.{}'))"
+END_AT = f"at + coalesce(round(86400 * ({_DAY_OF.format('end')} - {_DAY_OF.format('start')}), 3), 0)"
+"""When an event ended, or else began, on the clock of `at`."""
 
 
 class Filter(Record):
+    """The one reading of the page's filters, for its list, map, charts and downloads."""
+
     model_config = ConfigDict(defer_build=False)  # FastAPI reads it at once
 
     station: str | None = None
     label: str | None = None
+    """What it turned out to be. In a sample, which was drawn by the model's labels, what the model said."""
     since: AwareDatetime | None = None
     until: AwareDatetime | None = None
     first_day: Day | None = None
     last_day: Day | None = None
     verdict: Literal["unreviewed", "reviewed", "confirmed", "rejected", "unsure"] | None = None
+    shadow: Literal["only", "beside"] | None = None
+    """Events of models that run in shadow are otherwise left out."""
     sampled: bool = False
 
     def in_zone(self, zone: tzinfo) -> Self:
@@ -53,8 +62,15 @@ class Page(Filter):
     limit: int = Field(default=100, ge=1, le=1000)
 
 
-def set_verdict(database: sqlite3.Connection, event: sqlite3.Row, verdict: str | None, part: str | None = None) -> None:
-    update(database, event, verdict=verdict, part=verdict and part)
+def set_verdict(
+    database: sqlite3.Connection,
+    event: sqlite3.Row,
+    verdict: str | None,
+    part: str | None = None,
+    *,
+    by_outcome: bool = False,
+) -> None:
+    update(database, event, verdict=verdict, part=verdict and part, by_outcome=by_outcome)
     if verdict and not (is_background(verdict) or is_unsure(verdict)):
         database.execute("INSERT OR IGNORE INTO labels VALUES (?)", (verdict,))
     if (old := event["verdict"]) and not database.execute(_IS_IN_USE, (old,)).fetchone():
@@ -71,15 +87,24 @@ def find_event(database: sqlite3.Connection, n: int) -> sqlite3.Row | None:
     return row
 
 
-def select_events(database: sqlite3.Connection, chosen: Filter) -> Iterator[sqlite3.Row]:
+def select_events(database: sqlite3.Connection, chosen: Filter, columns: str = "*") -> sqlite3.Cursor:
     """The newest first."""
-    source, values = _chosen(chosen)
+    source, values = as_sql(chosen)
     limit = chosen.limit if isinstance(chosen, Page) else -1
-    return database.execute(f"SELECT * FROM {source} ORDER BY at DESC, n DESC LIMIT ?", (*values, limit))
+    return database.execute(f"SELECT {columns} FROM {source} ORDER BY at DESC, n DESC LIMIT ?", (*values, limit))
 
 
 def count_events(database: sqlite3.Connection, chosen: Filter) -> int:
-    source, values = _chosen(chosen)
+    """Where it can, by differences: counting the entries of an index is many times faster than reading the events."""
+
+    def count(**changes: Any) -> int:
+        return count_events(database, chosen.model_copy(update=changes))
+
+    if chosen.verdict == "unreviewed":
+        return count(verdict=None) - count(verdict="reviewed")
+    if chosen.shadow is None:
+        return count(shadow="beside") - count(shadow="only")
+    source, values = as_sql(chosen)
     return int(database.execute(f"SELECT count(*) FROM {source}", values).fetchone()[0])
 
 
@@ -93,19 +118,24 @@ def clips_of_verdicts(database: sqlite3.Connection) -> dict[str, int]:
     return counts
 
 
-def _chosen(chosen: Filter) -> tuple[str, list[Any]]:
+def as_sql(chosen: Filter, index: str | None = None) -> tuple[str, list[Any]]:
+    """What follows FROM in a query, to which further conditions can be joined with AND; and its values."""
     page = chosen if isinstance(chosen, Page) else None
     conditions: dict[str, Any] = {
         "station = ?": chosen.station,
-        "label = ?": chosen.label,
+        "label = ?" if chosen.sampled else "heard = ?": chosen.label,
         "at >= ?": chosen.since and chosen.since.timestamp(),
         "at < ?": chosen.until and chosen.until.timestamp(),
         "sampled = ?": chosen.sampled or None,
         "(at, n) < (SELECT at, n FROM events WHERE n = ?)": page and page.before,
     }
     given = {condition: value for condition, value in conditions.items() if value not in (None, "")}
-    where = " AND ".join([*given, _VERDICTS[chosen.verdict] if chosen.verdict else "true"])
-    source = "events" if chosen.verdict in (None, "unreviewed") else "events INDEXED BY reviewed_events"
+    where = " AND ".join([*given, _VERDICTS[chosen.verdict] if chosen.verdict else "true", _SHADOWS[chosen.shadow]])
+    if not index and chosen.verdict not in (None, "unreviewed"):
+        index = "reviewed_events"
+    elif not index and chosen.shadow == "only":
+        index = "shadow_events"
+    source = f"events INDEXED BY {index}" if index else "events"
     return f"{source} WHERE {where}", list(given.values())
 
 
@@ -123,3 +153,19 @@ def update(database: sqlite3.Connection, old: sqlite3.Row, **changes: Any) -> No
     if hours.place_of(old) != hours.place_of(new):
         hours.count_calls(database, old, -1)
         hours.count_calls(database, new, 1)
+    if new["incident"] and any(old[name] != new[name] for name in ("incident", "at", "message", "verdict")):
+        _follow(database, new["incident"])
+
+
+def _follow(database: sqlite3.Connection, incident: int) -> None:
+    """An incident's times, and whether it still stands, are those of its events."""
+    database.execute(
+        f"UPDATE incidents SET (first_at, last_at, rejected) = (SELECT min(at), max({END_AT}), "
+        f"min(verdict IS NOT NULL AND {_VERDICTS['rejected']}) FROM events WHERE incident = ?1) WHERE n = ?1",
+        (incident,),
+    )
+    note_change(database, incident)
+
+
+def note_change(database: sqlite3.Connection, incident: int) -> None:
+    database.execute("UPDATE earthranger SET due = due + 1 WHERE incident = ?", (incident,))

@@ -19,6 +19,7 @@ DROP INDEX events_by_both;
 CREATE INDEX events_by_label ON events (heard, at);
 CREATE INDEX events_by_both ON events (station, heard, at);
 CREATE INDEX shadow_events ON events (at) WHERE shadow;
+CREATE INDEX untimed_events ON events (at) WHERE replay OR NOT synced;
 CREATE INDEX unset_events ON events (station, boot) WHERE boot IS NOT NULL;
 CREATE INDEX replayed_events ON events (station) WHERE replay;
 
@@ -80,9 +81,46 @@ CREATE TABLE clip_pieces (
     station TEXT, event TEXT, offset INTEGER, content BLOB NOT NULL, PRIMARY KEY (station, event, offset)
 );
 
--- The alerts that rang lately, by which the rest of a chorus is known.
-CREATE TABLE rung (route TEXT NOT NULL, label TEXT NOT NULL, station TEXT NOT NULL, at REAL NOT NULL);
-CREATE INDEX rung_by_time ON rung (at);
+-- The events of one sound, as neighbours heard it.
+CREATE TABLE incidents (
+    n INTEGER PRIMARY KEY, label TEXT NOT NULL, threat INTEGER NOT NULL,
+    first_at REAL NOT NULL, last_at REAL NOT NULL,  -- its earliest start, and its latest start or end
+    rejected INTEGER NOT NULL DEFAULT 0,  -- every one of its events was judged to be something else
+    taken_by TEXT, taken_at REAL,
+    closed_by TEXT, closed_at REAL, outcome TEXT, verdict TEXT, note TEXT
+);
+CREATE INDEX incidents_by_label ON incidents (label, last_at);
+CREATE INDEX open_threats ON incidents (last_at) WHERE threat AND closed_at IS NULL AND NOT rejected;
+ALTER TABLE events ADD incident INTEGER;
+CREATE INDEX events_by_incident ON events (incident, at) WHERE incident IS NOT NULL;
+-- Its verdict is the outcome of its incident, and goes if that is opened again.
+ALTER TABLE events ADD by_outcome INTEGER NOT NULL DEFAULT 0;
+
+-- The incidents of which a route was told lately: the time of the event that rang last, when it first and last rang,
+-- and whether it has been reminded.
+CREATE TABLE rung (
+    incident INTEGER, route TEXT, at REAL NOT NULL,
+    first_rung REAL NOT NULL, last_rung REAL NOT NULL, reminded INTEGER NOT NULL DEFAULT 0,
+    PRIMARY KEY (incident, route)
+) WITHOUT ROWID;
+-- Events that are going on, and may yet reach a route's least score or duration.
+CREATE TABLE undecided (
+    event INTEGER, route TEXT, since REAL NOT NULL, late INTEGER NOT NULL, PRIMARY KEY (event, route)
+) WITHOUT ROWID;
+-- For a reminder: since when nobody has taken the threat.
+ALTER TABLE notices ADD untaken_since REAL;
+
+-- How far each incident has got on its way to EarthRanger. `at` and `reference` never change, so that it can be found.
+CREATE TABLE earthranger (
+    route TEXT, incident INTEGER, event INTEGER NOT NULL, at REAL NOT NULL, reference TEXT NOT NULL,
+    id TEXT,  -- theirs, or '' if they have it but do not show it to this login
+    told TEXT,  -- JSON: the fields as they were last sent
+    due INTEGER NOT NULL DEFAULT 1,  -- counts the changes that are still to be sent
+    clip_done INTEGER NOT NULL DEFAULT 0,
+    PRIMARY KEY (route, incident)
+) WITHOUT ROWID;
+CREATE INDEX earthranger_by_incident ON earthranger (incident);
+CREATE INDEX due_at_earthranger ON earthranger (route) WHERE due OR NOT clip_done;
 
 -- What each station had already sent when this store first heard of it. A store that knew it before has NULL.
 CREATE TABLE first_health (station TEXT PRIMARY KEY, health TEXT) WITHOUT ROWID;

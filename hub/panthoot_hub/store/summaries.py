@@ -3,7 +3,7 @@
 import json
 import sqlite3
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from datetime import UTC, tzinfo
 from typing import Any
 
@@ -11,6 +11,7 @@ from panthoot_edge.archive.occupancy_table import Occupancy
 from panthoot_edge.common.text import iso, lasting
 from panthoot_edge.protocol.messages import QUARTER_S
 from panthoot_hub.store import hours
+from panthoot_hub.store.events import Filter
 
 FAULTS = ("deaf", "late", "offline")
 USUAL_SILENCE_S = 660
@@ -20,9 +21,10 @@ USUAL_SILENCE_S = 660
 def stations(database: sqlite3.Connection, now: float, expected: Iterable[str] = ()) -> list[dict[str, Any]]:
     """Faulty ones first. The `expected` are there even if they have never called."""
     missing = dict(database.execute("SELECT station, sum(last - first + 1.0) FROM gaps GROUP BY station").fetchall())
-    rows: dict[str, Any] = {name: defaultdict[str, None](lambda: None) for name in expected}
-    found = []
-    for name, row in (rows | {row["name"]: row for row in database.execute("SELECT * FROM stations")}).items():
+    rows: dict[str, Any] = {row["name"]: row for row in database.execute("SELECT * FROM stations")}
+    called, found = set(map(str.casefold, rows)), []
+    rows |= {name: defaultdict[str, None](lambda: None) for name in expected if name.casefold() not in called}
+    for name, row in rows.items():
         health, reply = (json.loads(row[column]) if row[column] else None for column in ("health", "reply"))
         state, reason = _state(row, health, now)
         own = {"name": name, "state": state, "reason": reason, "last_seen": iso(row["seen"]) if row["seen"] else None}
@@ -69,15 +71,27 @@ def sites(database: sqlite3.Connection) -> list[str]:
     return [name for (name,) in database.execute(f"SELECT name FROM stations WHERE name NOT IN ({replayed})")]
 
 
-def occupancy(database: sqlite3.Connection, zone: tzinfo = UTC) -> Occupancy:
-    table = Occupancy(zone)
-    for row in database.execute(f"SELECT * FROM effort WHERE {hours.COUNTS}"):
+def occupancy(
+    database: sqlite3.Connection,
+    zone: tzinfo = UTC,
+    site_of: Callable[[str, float], str] = lambda station, _: station,
+    chosen: Filter | None = None,
+) -> Occupancy:
+    """Of `chosen`, only the station and the times apply: the table has rows for labels, and columns for verdicts."""
+    chosen, table = chosen or Filter(), Occupancy(zone)
+    since, until = (own.timestamp() if own else end for own, end in ((chosen.since, -1e11), (chosen.until, 1e11)))
+    own, values = "(?1 IS NULL OR station = ?1)", (chosen.station or None, since, until)
+    query = f"SELECT * FROM effort NOT INDEXED WHERE {own} AND end > ?2 AND start < ?3 AND {hours.COUNTS}"
+    for row in database.execute(query, values):
         labels = hours.labels_of(message := json.loads(row["message"]))
-        for stretch in hours.stretches(row, message):
-            table.add_effort(row["station"], labels, *stretch)
-    for row in database.execute(
-        f"SELECT station, label, CAST(at / {QUARTER_S} AS INTEGER) * {QUARTER_S}, verdict, count(*) "
-        f"FROM events NOT INDEXED WHERE {hours.EVENT_COUNTS} GROUP BY 1, 2, 3, 4"
+        for start, end, listened_s in hours.stretches(row, message):
+            if (first := max(start, since)) < (last := min(end, until)):
+                share = (last - first) / (end - start)
+                table.add_effort(site_of(row["station"], first), labels, first, last, listened_s * share)
+    for station, label, at, verdict, count in database.execute(
+        f"SELECT station, label, CAST(at / {QUARTER_S} AS INTEGER) * {QUARTER_S}, verdict, count(*) FROM events "
+        f"NOT INDEXED WHERE {own} AND at >= ?2 AND at < ?3 AND {hours.EVENT_COUNTS} GROUP BY 1, 2, 3, 4",
+        values,
     ):
-        table.add_events(*row)
+        table.add_events(site_of(station, at), label, at, verdict, count)
     return table

@@ -13,16 +13,19 @@ from fastapi.responses import StreamingResponse
 from panthoot_edge.common.rows import write_rows
 from panthoot_hub.review import downloads
 from panthoot_hub.review.stretches import Event, Review
+from panthoot_hub.store.events import Filter
+from panthoot_hub.web.answers import Chosen
 
 
-def add_training_data(app: FastAPI, review: Review, events: Callable[[], Iterable[Event]], zone: tzinfo) -> None:
+def add_training_data(app: FastAPI, review: Review, events: Callable[[Filter], Iterable[Event]], zone: tzinfo) -> None:
     @app.get("/api/manifest.csv")
-    def download_manifest() -> Response:
-        return csv_file("manifest.csv", downloads.manifest_rows(review, events(), zone), downloads.MANIFEST_COLUMNS)
+    def download_manifest(chosen: Chosen) -> Response:
+        rows = downloads.manifest_rows(review, events(chosen.in_zone(zone)), zone)
+        return csv_file("manifest.csv", rows, downloads.MANIFEST_COLUMNS)
 
     @app.get("/api/manifest.zip")
-    def download_archive() -> Response:
-        rows = downloads.manifest_rows(review, events(), zone)
+    def download_archive(chosen: Chosen) -> Response:
+        rows = downloads.manifest_rows(review, events(chosen.in_zone(zone)), zone)
         downloads.write_archive(rows, file := tempfile.TemporaryFile())  # noqa: SIM115
 
         def parts() -> Iterator[bytes]:
@@ -42,7 +45,11 @@ def csv_file(name: str, rows: Iterable[Mapping[str, Any]], columns: Sequence[str
             yield text.getvalue() if header else text.getvalue().partition("\n")[2]
             header = False
 
-    return StreamingResponse(parts(), media_type="text/csv; charset=utf-8", headers=_named(name))
+    return csv_text(name, parts())
+
+
+def csv_text(name: str, parts: Iterator[str]) -> Response:
+    return StreamingResponse(parts, media_type="text/csv; charset=utf-8", headers=_named(name))
 
 
 def _named(name: str) -> dict[str, str]:
