@@ -1,15 +1,15 @@
 """What the commands `export` and `import` share."""
 
-import logging
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
+from panthoot_edge.common.wording import say_next
+
 if TYPE_CHECKING:
     from panthoot_edge.detect.card import ModelCard
 
-log = logging.getLogger(__name__)
 Out = Annotated[Path, Option(metavar="MODEL.onnx", help="The model file to write.")]
 Averages = Annotated[list[str] | None, Option(metavar="LABEL=SECONDS", help="Fix a label's averaging.")]
 Holds = Annotated[
@@ -21,6 +21,6 @@ Notes = Annotated[str | None, Option(metavar="TEXT", help="Words for whoever get
 def report_written(out: Path, card: "ModelCard") -> None:
     from panthoot_edge.detect.summary import summary
 
-    print(f"wrote {out} ({out.stat().st_size / 1000:,.0f} kB)", *summary(card), sep="\n")
+    print(f"The model is in {out} ({out.stat().st_size / 1000:,.0f} kB).", *summary(card), sep="\n")
     if card.can_detect:
-        log.info("next: panthoot scan %s RECORDINGS, or panthoot listen %s", out, out)
+        say_next("to try it on a folder of recordings", "scan", out, "RECORDINGS")

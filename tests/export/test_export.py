@@ -74,7 +74,7 @@ def test_a_run_exports_anywhere_and_the_file_tells_no_paths(trained, cli, tmp_pa
     assert content == (trained("tiny") / "model.onnx").read_bytes()
     assert not any(word in content for word in (b"site-packages", b"pytest", b"2026-01"))
     assert (card.format, card.activation, card.calibrated) == (1, "sigmoid", False)
-    assert "false alerts a station-day, at most" in said
+    assert "as many as" in said
     assert "uncalibrated" in said
 
 

@@ -65,7 +65,7 @@ def test_the_embeddings_are_the_sources(birds, threats, data):
 def test_info_gives_the_origin_and_the_licence(birds, threats, cli):
     assert "imported from BirdNET 2.4 (https://" in (text := cli("info", birds).out)
     assert "licence: CC BY-NC-SA 4.0" in text
-    assert "chainsaw: alerts when 1.44 s average 0.01" in (text := cli("info", threats).out)
+    assert "chainsaw when its score averages 0.01 or more over 1.44 s" in (text := cli("info", threats).out)
     assert "licence: Apache-2.0" in text
     assert load_model(threats).card.origin.sha256 == hashlib.sha256(peers.YAMNET.read_bytes()).hexdigest()
 

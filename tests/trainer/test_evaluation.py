@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from sklearn import metrics
 
 from panthoot_edge import Event, load_model, predict, scan
+from panthoot_edge.detect.summary import state_false_alerts
 from panthoot_edge.tables.boxes import Box
 from panthoot_trainer.evaluation.alerts import false_alert_rate, judge
 from panthoot_trainer.evaluation.figures import classification
@@ -52,7 +53,12 @@ def test_intervals_widen_when_errors_come_in_groups():
 
 def test_no_false_alert_in_a_day_still_has_an_upper_bound_of_three():
     assert false_alert_rate(0, 86400).upper_per_day == pytest.approx(3, abs=0.01)
-    assert str(false_alert_rate(2, 3600)).startswith("48.0 false alerts a station-day, at most 151.1 (2 in 1.00 h")
+    assert state_false_alerts(false_alert_rate(2, 3600)) == (
+        "It raised 2 false alerts in 60 minutes of sound. That is about 48 a day, and could be as many as 151."
+    )
+    assert state_false_alerts(false_alert_rate(0, 48 * 3600)) == (
+        "It raised no false alert in 48.0 hours of sound. That still leaves room for as many as 1.5 a day."
+    )
 
 
 @pytest.mark.parametrize(("complete", "false", "unmarked", "quiet_s"), [(True, 2, 1, 70), (False, 1, 2, 0)])
@@ -180,7 +186,7 @@ def test_the_report_stands_alone_plays_its_mistakes_and_keeps_names_as_text(trai
     page.on("request", lambda request: requests.append(request.url))
     page.goto((tmp_path / "model-evaluation/report.html").as_uri())
     assert [url for url in requests if not url.startswith("data:")] == [page.url]
-    for text in ("false alerts a station-day, at most", "Confusion matrix", "Learning curves", "<img src=x>_20260130"):
+    for text in ("as many as", "Confusion matrix", "Learning curves", "<img src=x>_20260130"):
         assert text in page.inner_text("body")
     assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 4
     page.click("h1")

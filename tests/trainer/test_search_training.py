@@ -48,7 +48,7 @@ def test_the_page_makes_a_model_that_a_station_of_the_first_release_runs(calls, 
     model = load_model(made.model)
     assert (model.card.format, model.card.kind, model.card.front_end.high_hz) == (1, "tiny", 2500)
     assert made.model.stat().st_size < 250_000
-    assert "found 7 of 7 validation calls" in made.summary[1]
+    assert "found 7 of 7 calls" in made.summary[2]
 
     placed = [("hoot", 11, 13), ("whistle", 25, 27), ("hoot", 44.5, 46.5)]
     events = scan(model, sounds.write(tmp_path / "new.wav", sounds.recording(60, placed, seed=5)))
@@ -65,7 +65,7 @@ def test_one_example_of_each_label_is_learnt_with_no_card_at_hand(tmp_path, cli,
     shutil.rmtree("card")
     told = cli("train", "project", "--out", "run", "--epochs", 1, "--crops-per-epoch", 256).err
     assert "no unjudged recording is at hand" in told
-    assert "next: panthoot export run" in told
+    assert "run: panthoot export run" in told
     run = RunFolder(Path("run"))
     assert run.read().training["examples"] == {"background": 3, "hoot": 1, "whistle": 1}
     assert [own.label for own in run.read_resampled()] == ["background"] * 3

@@ -56,7 +56,7 @@ def test_tiny_hears_two_calls_at_once(trained, tmp_path):
 
 def test_a_seed_repeats_a_run_and_an_interrupted_one_resumes_to_the_same_weights(cli, folders, tmp_path, monkeypatch):
     command = ["train", folders, *QUICK, "--epochs", 3, "--out"]
-    assert "epoch 3 of 3" in cli(*command, "whole").err
+    assert "Epoch 3 of 3" in cli(*command, "whole").err
     cli(*command, "other", "--seed", 1)
     train_epoch = loop.Fitter.train_epoch
 

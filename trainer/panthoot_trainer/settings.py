@@ -9,6 +9,7 @@ from pydantic import BeforeValidator, Field, model_validator
 from panthoot_edge.common.dates import DateOrder
 from panthoot_edge.common.settings import Record, Words, pairs
 from panthoot_edge.detect.card import Activation
+from panthoot_edge.detect.settings import ZoneName
 from panthoot_edge.features.band import RATES
 
 
@@ -37,6 +38,8 @@ class DataSettings(Record):
     hold_out: Words = ()
     date_order: DateOrder | None = None
     folders_are_classes: bool = False
+    deployments: Path | None = None
+    timezone: ZoneName | None = None
 
 
 TINY = {

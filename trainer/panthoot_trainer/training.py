@@ -39,6 +39,8 @@ _NOT_IN_THE_MODEL = {
     "embedding",
     "ranking",
     "hold_out",
+    "deployments",
+    "timezone",
     "label_map",
     "backbone",
 }
@@ -57,9 +59,10 @@ def train(sources: Sequence[Path], out: Path, settings: TrainSettings, report: R
     settings = settings.for_targets(sum(not is_background(label) for label in labels_of(examples)))
     fit, run, record = _fitter(settings, lessons, report), RunFolder(out), _plan(examples, settings)
     if _begin(run, record):
-        log.info("%s is finished already", out)
+        log.info("The training in %s is finished already.", out)
         return dataset.unreadable
-    log.info("%s; %g-%g Hz", _summary(examples), record.front_end.low_hz, record.front_end.high_hz)
+    front = record.front_end
+    log.info("The examples are %s. The model hears %g-%g Hz.", _summary(examples), front.low_hz, front.high_hz)
     originals = seen_in(lessons.originals if lessons else ())
     record = fit(run, record, settings, examples, dataset.unreadable)
     run.write(
@@ -108,7 +111,7 @@ def _train_detector(
     require_every_label(record.labels, items, unreadable)
     parts = split_validation(list(items), settings.validation_share, settings.seed)
     training, validation = ([items[example] for example in part] for part in parts)
-    log.info("validating on %s", _summary(parts[1]))
+    log.info("Of these, %s are set aside, to check the model on.", _summary(parts[1]))
     record = fit(run, record, settings, Parts(store, training, validation, unreadable))
     return record.model_copy(update={"validation": save_validation(run, validation)})
 
@@ -117,7 +120,7 @@ def _trainable(dataset: Dataset, settings: TrainSettings) -> list[Example]:
     held = held_out([example.recording for example in dataset.examples], settings.hold_out)
     examples = [example for example in dataset.examples if example.recording not in held]
     if held:
-        log.info("holding out %d recordings", len(held))
+        log.info("%d recordings are held out, and will not be learnt.", len(held))
     labels = labels_of(examples)
     if not labels:
         raise PanthootError("--hold-out leaves nothing to train on")

@@ -44,21 +44,6 @@ class FalseAlerts(Record):
     def per_day(self) -> float:
         return 24 * self.count / self.hours
 
-    def __str__(self) -> str:
-        return (
-            f"{self.per_day:.1f} false alerts a station-day, at most {self.upper_per_day:.1f} "
-            f"({self.count} in {self.hours:.2f} h)"
-        )
-
-
-def state_false_alerts(rate: FalseAlerts | None, false_alarm_s: JsonValue = None) -> str:
-    """A count alone flatters a detector that is stuck on, so the time in false alarm goes with it where it is known."""
-    if not rate:
-        return "false alerts a station-day: unknown, with no upper bound (0 h without targets)"
-    if not isinstance(false_alarm_s, int | float):
-        return str(rate)
-    return f"{rate}; in false alarm for {false_alarm_s:,.0f} s, or {false_alarm_s / rate.hours / 36:.2f} % of that time"
-
 
 class SonotypeCard(Record):
     format: BoxFormat

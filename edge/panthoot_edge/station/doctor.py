@@ -16,9 +16,8 @@ from panthoot_edge.audio.ring import Block
 from panthoot_edge.audio.source import BLOCK_S, Lost, Opened
 from panthoot_edge.common.errors import PanthootError
 from panthoot_edge.common.text import iso
-from panthoot_edge.detect.card import state_false_alerts
 from panthoot_edge.detect.model import Model
-from panthoot_edge.detect.summary import CALIBRATE
+from panthoot_edge.detect.summary import CALIBRATE, state_false_alerts
 from panthoot_edge.mqtt.dialler import Dialler
 from panthoot_edge.mqtt.link import NO_SUBSCRIBERS, V5, Identity, LinkError, Post
 from panthoot_edge.protocol.messages import CHECK, topic
@@ -60,10 +59,10 @@ def examine(settings: StationSettings) -> Iterator[Finding]:
 
 def _calibration(model: Model) -> Finding:
     labels = ", ".join(model.card.targets[:8])
-    what = f"{model.name} ({model.id}) hears {labels}; {state_false_alerts(model.card.false_alerts)}"
+    what = f"{model.name} ({model.id}) hears {labels}. {state_false_alerts(model.card.false_alerts)}"
     if model.card.calibrated:
         return Finding("model", "ok", what)
-    return Finding("model", "warning", f"{what}; it is uncalibrated", f"on a laptop, {CALIBRATE}")
+    return Finding("model", "warning", f"{what} It is uncalibrated", f"on a laptop, {CALIBRATE}")
 
 
 def _microphone(settings: StationSettings, models: list[Model]) -> Finding:

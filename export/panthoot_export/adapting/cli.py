@@ -5,6 +5,7 @@ from typer import Argument, Option, Typer
 
 from panthoot_edge.common.errors import needs_extra
 from panthoot_edge.common.text import printable
+from panthoot_edge.common.wording import counted
 from panthoot_export.options import Out, report_written
 from panthoot_trainer.cli.options import report_left_out
 
@@ -23,9 +24,9 @@ def adapt(
         from panthoot_export.adapting import adapter
 
         card, site = adapter.adapt(audio, out, seed)
-    print(f"heard {site.heard_s / 60:.1f} minutes, and learnt {site.forest_s / 60:.1f} of them as forest")
+    print(f"It heard {site.heard_s / 60:.1f} minutes, and learnt {site.forest_s / 60:.1f} of them as forest.")
     if site.suspects:
-        print(f"sounds that may be real, and were not learnt: {len(site.suspects)}. The likeliest:")
+        print(f"It left out {counted(len(site.suspects), 'sound')} that may be real. Listen to the likeliest:")
     for path, start_s, event in sorted(site.suspects, key=lambda own: -own[2].score)[:SHOWN]:
         print(printable(f"  {event.label} {event.score:.2f} at {start_s:.0f} s of {path}"))
     report_written(out, card)

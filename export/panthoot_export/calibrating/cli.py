@@ -9,6 +9,7 @@ from typer import Argument, Option, Typer
 
 from panthoot_edge.cli.options import ModelArgument, Workers
 from panthoot_edge.common.errors import PanthootError, needs_extra
+from panthoot_edge.common.wording import say_next
 from panthoot_export.options import Out
 from panthoot_trainer.cli.options import report_left_out
 
@@ -50,7 +51,7 @@ def calibrate(
     site = score_site(loaded, audio, left_out, enough_s=enough_s(loaded, false_alerts_per_day), workers=workers)
     calibration = Calibration(loaded, site, false_alerts_per_day, file, out)
     for path, rows in tables.items():
-        log.info("took %d of the %d verdicts in %s", calibration.take(rows), len(rows), path)
+        log.info("It took %d of the %d verdicts in %s.", calibration.take(rows), len(rows), path)
 
     if (wanted := calibration.wanted(IN_A_TABLE)) and no_page:
         write_table(wanted, sys.stdout)
@@ -59,5 +60,6 @@ def calibrate(
         with needs_extra("hub"):
             serve = entry_points(group="panthoot.pages")["rounds"].load()
             serve(calibration, out.stem, purpose="calibration", port=port, host=None)
-    print(f"wrote {out}", *calibration.make_model().summary, sep="\n")
+    print(f"The model is in {out}.", *calibration.make_model().summary, sep="\n")
+    say_next("to run it on a microphone", "listen", out)
     report_left_out(left_out)

@@ -84,5 +84,5 @@ def score_site(
             "the model has learnt from %d of these recordings, so it will raise more false alerts on others", count
         )
     if waiting:
-        log.info("%d of the %d recordings, drawn by chance, are enough for this rate", len(by_id), len(found))
+        log.info("%d of the %d recordings, drawn by chance, are enough for this rate.", len(by_id), len(found))
     return dict(by_id.values())

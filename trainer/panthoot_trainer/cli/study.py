@@ -45,5 +45,5 @@ def study(
         tested = datasets[1].examples if test else []
         rows = studying.study(datasets[0].examples, tested, [int(size) for size in sizes.split(",")], draws, settings)
     write_rows(rows, list(rows[0]), "table", sys.stdout)
-    log.info("wrote %s and %s", *studying.write_study(rows, out))
+    log.info("The results are in %s. To see them, open %s.", *studying.write_study(rows, out))
     options.report_left_out(line for dataset in datasets for line in dataset.unreadable)

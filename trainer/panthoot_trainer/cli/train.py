@@ -1,15 +1,14 @@
-import logging
 from pathlib import Path
 from typing import Annotated
 
 from typer import Context, Option, Typer
 
-from panthoot_edge.cli.options import Config, DateOrder
+from panthoot_edge.cli.options import Config, DateOrder, Timezone
 from panthoot_edge.common.errors import needs_extra
+from panthoot_edge.common.wording import say_next
 from panthoot_trainer.cli import options
 
 app = Typer()
-log = logging.getLogger(__name__)
 
 
 @app.command()
@@ -26,6 +25,8 @@ def train(
     label_column: options.LabelColumn = None,
     folders_are_classes: options.FoldersAreClasses = None,
     date_order: DateOrder = None,
+    deployments: options.Deployments = None,
+    timezone: Timezone = None,
     label_map: options.LabelMap = None,
     unmarked: options.Unmarked = None,
     hold_out: options.HoldOut = None,
@@ -59,5 +60,5 @@ def train(
     settings = options.train_settings(context, config)
     with needs_extra("train"):
         left_out = training.train(data, out, settings)
-    log.info("next: panthoot export %s --out %s.onnx", out, out.resolve().name)
+    say_next("to make a model file", "export", out, "--out", f"{out.resolve().name}.onnx")
     options.report_left_out(left_out)

@@ -3,7 +3,7 @@
 import statistics
 from collections import Counter
 from dataclasses import dataclass, field
-from datetime import date
+from datetime import date, datetime
 from pathlib import Path
 
 from panthoot_edge.common.labels import is_background
@@ -20,6 +20,8 @@ class Recording:
     recorder: str | None = None
     day: date | None = None
     site: str | None = None
+    clock: datetime | None = field(default=None, compare=False)
+    """When it began: in its site's zone if that is known, and otherwise by the recorder's own clock."""
 
 
 @dataclass(frozen=True)

@@ -49,10 +49,15 @@ def split_validation(examples: list[Example], share: float, seed: int) -> tuple[
             continue
         if unit != "group":
             log.warning(
-                "too few groups to set any aside: validation is split by %s, and its figures will flatter", unit
+                "the examples come from too few days or groups to set any aside whole. They are split by %s, so the "
+                "figures will flatter the model",
+                unit,
             )
         if absent := set(labels_of(examples)) - set(labels_of(validation)):
-            log.warning("too few groups to validate %s; a default threshold will serve", ", ".join(sorted(absent)[:12]))
+            log.warning(
+                "%s comes from too few days or groups to be checked, and gets a default threshold",
+                ", ".join(sorted(absent)[:12]),
+            )
         return [example for example, key in zip(examples, keys, strict=True) if key not in aside], validation
     raise PanthootError("too few examples to set any aside for validation; give at least two of each class")
 

@@ -7,8 +7,8 @@ from typing import Any
 
 from panthoot_edge.common.errors import PanthootError
 from panthoot_edge.common.files import replacing
-from panthoot_edge.detect.card import state_false_alerts
 from panthoot_edge.detect.model import Model
+from panthoot_edge.detect.summary import state_false_alerts
 from panthoot_trainer.data.discover import load_dataset
 from panthoot_trainer.data.examples import Dataset
 from panthoot_trainer.data.split import held_out

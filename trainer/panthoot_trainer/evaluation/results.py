@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from panthoot_edge.detect.card import state_false_alerts
 from panthoot_edge.detect.clips import ClipRule
 from panthoot_edge.detect.model import Model
+from panthoot_edge.detect.summary import state_false_alerts
 from panthoot_trainer.data.examples import Dataset
 from panthoot_trainer.data.seen import marks
 from panthoot_trainer.evaluation.alerts import STUCK_SHARE, Verdicts, false_alert_rate

@@ -156,9 +156,15 @@ def fit_network(
     kept: dict[str, Tensor] = {}
     if saved.exists():
         fitter.history, kept = checkpoint.load(saved, fitter.network, fitter.optimiser)
-        log.info("resuming after epoch %d", len(fitter.history))
+        log.info("Training is resuming after epoch %d.", len(fitter.history))
     size = sum(parameter.numel() for parameter in fitter.network.parameters())
-    log.info("training %s (%s parameters) on %s", settings.model, f"{size:,}", fitter.device)
+    log.info(
+        "Training %s (%s parameters) on the %s, in %d rounds called epochs.",
+        settings.model,
+        f"{size:,}",
+        fitter.device,
+        settings.epochs,
+    )
 
     while (number := len(fitter.history) + 1) <= settings.epochs:
         began = time.monotonic()
@@ -167,15 +173,8 @@ def fit_network(
             kept = {name: value.clone() for name, value in fitter.network.state_dict().items()}
         checkpoint.save(saved, fitter.network, fitter.optimiser, fitter.history, kept)
         log.info(
-            "epoch %d of %d: loss %.3f, validation loss %.3f and F1 %.3f (%.0f s)",
-            *(
-                number,
-                settings.epochs,
-                epoch.loss,
-                epoch.validation_loss,
-                epoch.validation_f1,
-                time.monotonic() - began,
-            ),
+            "Epoch %d of %d took %.0f s. On the examples set aside it scores %.3f, where 1 is perfect (F1).",
+            *(number, settings.epochs, time.monotonic() - began, epoch.validation_f1),
         )
     fitter.network.load_state_dict(kept)
     return fitter.network.cpu().eval(), fitter.history

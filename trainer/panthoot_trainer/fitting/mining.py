@@ -68,7 +68,7 @@ def mine(
         worth = {item: 1 + FOOLING_WORTH * max(fooled[item], heard[item]) for item in site if item not in calls}
         fooling = sum(fooled[item] >= 0.5 for item in worth)
         log.info(
-            "round %d: of %d stretches of the site, %d fool the model, and %d may hold calls and are left out",
+            "In round %d, of %d stretches of the site, %d fool the model, and %d may hold calls and are left out.",
             number,
             len(site),
             fooling,

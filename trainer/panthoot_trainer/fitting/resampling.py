@@ -59,7 +59,7 @@ def fit_by_resampling(
         began = time.monotonic()
         report(what, done / total)
         network = fit_stretches(shares, labels, settings, noises=noises, start=start, on_epoch=on_epoch)
-        log.info("%s took %.0f s", what, time.monotonic() - began)
+        log.info("%s took %.0f s.", what, time.monotonic() - began)
         return network
 
     unlearnt: dict[Stored, Floats] = {}

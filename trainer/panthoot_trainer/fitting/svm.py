@@ -65,7 +65,11 @@ def train_svm(run: RunFolder, record: RunRecord, settings: TrainSettings, parts:
         scores = search(features, classes, folds, [own[:count] for own in by_fold], rng)
         best, uar = max(scores, key=lambda scored: round(scored[1], 3))
         log.info(
-            "the best of %d settings on %d features is %s, with a UAR of %.3f on windows", len(scores), count, best, uar
+            "The best of %d settings on %d features is %s. It is right on %.3f of windows, as a mean over the classes.",
+            len(scores),
+            count,
+            best,
+            uar,
         )
         svm = fit_calibrated(features[:, ranking[:count]], classes, folds, best)
 

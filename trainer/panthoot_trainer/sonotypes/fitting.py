@@ -76,7 +76,7 @@ def fit_head(items: Sequence[Embedded], labels: Sequence[str], settings: TrainSe
     scales = np.geomspace(3, 30, 20).tolist()
     head.output.weight.mul_(min(scales, key=lambda scale: float(functional.cross_entropy(logits * scale, truth))))
     uar = round(float(recall_score(truth, logits.argmax(1), average="macro")), 3)
-    log.info("UAR on examples left out in turn: %.3f", uar)
+    log.info("Of examples left out in turn it names %.1f %% rightly, as a mean over the classes.", 100 * uar)
     return head, {"cross_validated_uar": uar}
 
 
@@ -128,7 +128,7 @@ def _fit_as_published(
     if test:
         *inputs, truth = stacked([item.first(1) for item in test], labels)
         notes["test_accuracy"] = round(float((head(*inputs).argmax(1) == truth).float().mean()), 3)
-        log.info("accuracy on the %d test examples: %.3f", len(test), notes["test_accuracy"])
+        log.info("Its accuracy on the %d test examples is %.3f.", len(test), notes["test_accuracy"])
     return head, notes
 
 

@@ -102,7 +102,7 @@ def _uar(truth: np.ndarray, guesses: np.ndarray) -> float:
 
 def write_study(rows: list[dict[str, Any]], out: Path) -> Iterator[Path]:
     out.mkdir(parents=True, exist_ok=True)
-    with (out / "study.csv").open("w", newline="") as file:
+    with (out / "study.csv").open("w", newline="", encoding="utf-8") as file:
         writer = csv.DictWriter(file, list(rows[0]))
         writer.writeheader()
         writer.writerows(rows)
