@@ -62,7 +62,7 @@ class Deployments:
         numbers = table.numbers(columns["latitude"], columns["longitude"])
         self.path, self.rows = path, [_deployment(row, columns, days, numbers) for row in table.rows]
         self._by_recorder = defaultdict[str, list[Deployment]](list)
-        for row in sorted(self.rows, key=lambda row: row.since or datetime.min):
+        for row in sorted(self.rows, key=lambda row: (bool(row.since), row.since)):
             if row.recorder:
                 self._by_recorder[row.recorder].append(row)
 
@@ -83,7 +83,7 @@ class Deployments:
             f"and then counts for {second.site}; if it moved during a day, give the time of day in 'from' and 'to'"
             for rows in self._by_recorder.values()
             for first, second in combinations(rows, 2)
-            if (second.since or datetime.min) < (first.until or datetime.max)
+            if not (second.since and first.until) or second.since < first.until
         ]
 
     def of(self, path: Path, origin: Origin, zone: tzinfo | None) -> Deployment:

@@ -2,12 +2,13 @@
 
 import logging
 from collections.abc import Iterable, Iterator, Sequence
-from datetime import UTC
+from datetime import UTC, tzinfo
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from panthoot_edge.archive.deployments import Deployments
+from panthoot_edge.archive.jobs import Scanned
 from panthoot_edge.archive.judged import Judged, by_file
 from panthoot_edge.archive.occupancy_table import Occupancy
 from panthoot_edge.archive.placing import Placed
@@ -24,6 +25,15 @@ OVERLAP_S = 5
 """Consecutive files overlap a little, since a sound card's clock is not the recorder's."""
 
 
+class Counted(NamedTuple):
+    path: Path
+    scanned: Scanned
+    started: float
+    """A POSIX time. Where the file has no zone, its clock's reading stands in for UTC."""
+    zone: tzinfo
+    site: str
+
+
 def occupancy_rows(
     results: Iterable[Placed],
     labels: Sequence[str],
@@ -31,23 +41,9 @@ def occupancy_rows(
     deployments: Deployments | None,
     failures: Failures,
 ) -> Iterator[dict[str, Any]]:
-    """Days are those of each file's zone, or else of UTC. A time without a zone still tells its own day."""
     files = list(results)
-    verdicts = by_file(judged, [file.path for file in files])
-    if undated := [file.path for file in files if file.scanned.origin.start.written is None]:
-        failures.add(
-            f"the table leaves out {len(undated)} of {len(files)} files, which do not tell on which day they were "
-            f"recorded: {listed(undated, 3)}; name such files like SITE_20270102_054100"
-        )
-    files = [file for file in files if file.scanned.origin.start.written and (file.site or not deployments)]
-    chosen = {} if deployments else choose_sites({file.path: file.scanned.origin for file in files})
-
-    table, spans = Occupancy(UTC), []
-    for path, scanned, started, zone, site in files:
-        if started is None:
-            assert scanned.origin.start.written is not None
-            started, zone = scanned.origin.start.written.replace(tzinfo=UTC).timestamp(), UTC
-        spans.append((site := site or chosen[path], started, started + scanned.duration_s, path))
+    verdicts, table = by_file(judged, [file.path for file in files]), Occupancy(UTC)
+    for path, scanned, started, zone, site in counted_files(files, deployments, failures):
         table.note_day(site, labels, started, zone)
         for first_s, last_s in scanned.listened:
             table.add_effort(site, labels, started + first_s, started + last_s, last_s - first_s, zone)
@@ -57,17 +53,35 @@ def occupancy_rows(
             heard = spelt_like(verdict.heard, [event.label, *labels]) if verdict else None
             table.add_events(site, event.label, started + event.start_s, heard, zone=zone)
         verdicts[path] = [verdict for verdict in verdicts.get(path, ()) if verdict not in fitting]
-    if lost := [f"{path} at {v.asked.start_s:g} s" for path, own in verdicts.items() for v in own if _would_count(v)]:
+    if lost := [f"{path} at {v.asked.start_s:g} s" for path, own in verdicts.items() for v in own if would_count(v)]:
         log.warning("%d verdicts fit no event of this scan, and are not counted: %s", len(lost), listed(lost, 3))
-    _tell(files, chosen, spans)
     return table.rows(row.site for row in deployments.rows) if deployments else table.rows()
 
 
-def _would_count(verdict: Verdict) -> bool:
+def counted_files(files: Sequence[Placed], deployments: Deployments | None, failures: Failures) -> list[Counted]:
+    """Those with a site and a day, which is that of their zone, or else of UTC. A time without a zone tells its day."""
+    if undated := [file.path for file in files if file.scanned.origin.start.written is None]:
+        failures.add(
+            f"the table leaves out {len(undated)} of {len(files)} files, which do not tell on which day they were "
+            f"recorded: {listed(undated, 3)}; name such files like SITE_20270102_054100"
+        )
+    files = [file for file in files if file.scanned.origin.start.written and (file.site or not deployments)]
+    chosen = {} if deployments else choose_sites({file.path: file.scanned.origin for file in files})
+    counted = []
+    for path, scanned, started, zone, site in files:
+        if started is None:
+            assert scanned.origin.start.written is not None
+            started, zone = scanned.origin.start.written.replace(tzinfo=UTC).timestamp(), UTC
+        counted.append(Counted(path, scanned, started, zone or UTC, site or chosen[path]))
+    _tell(files, chosen, counted)
+    return counted
+
+
+def would_count(verdict: Verdict) -> bool:
     return not (is_unsure(verdict.heard) or (is_background(verdict.asked.label) and is_background(verdict.heard)))
 
 
-def _tell(files: list[Placed], chosen: dict[Path, str], spans: list[tuple[str, float, float, Path]]) -> None:
+def _tell(files: Sequence[Placed], chosen: dict[Path, str], counted: list[Counted]) -> None:
     """What was chosen, and what the table alone would hide."""
     if chosen:
         examples = {site: path for path, site in reversed(chosen.items())}
@@ -80,6 +94,7 @@ def _tell(files: list[Placed], chosen: dict[Path, str], spans: list[tuple[str, f
         log.warning(
             "%s without any signal count as no effort, in %s", lasting(deaf_s), listed((file.path for file in deaf), 3)
         )
+    spans = [(file.site, file.started, file.started + file.scanned.duration_s, file.path) for file in counted]
     pairs = [(a, b) for a, b in pairwise(sorted(spans)) if a[0] == b[0] and min(a[2], b[2]) - b[1] > OVERLAP_S]
     if pairs:
         (site, _, _, one), (_, _, _, other) = pairs[0]

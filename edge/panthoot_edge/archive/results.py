@@ -1,83 +1,119 @@
 """The tables that `scan` writes."""
 
 import logging
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, TextIO
 
+from panthoot_edge import __version__
 from panthoot_edge.archive import occupancy_table as occupancy
 from panthoot_edge.archive.deployments import Deployments
 from panthoot_edge.archive.jobs import Scan, Scanned
 from panthoot_edge.archive.judged import read_verdicts
 from panthoot_edge.archive.occupancy import occupancy_rows
-from panthoot_edge.archive.placing import Placed, placed
+from panthoot_edge.archive.placing import Placed, for_the_eye, guessed_sites, local_text, placed
 from panthoot_edge.archive.pool import Failures
 from panthoot_edge.archive.settings import ScanSettings
+from panthoot_edge.common.errors import listed
 from panthoot_edge.common.rows import write_rows
 from panthoot_edge.common.text import cell, clock_time, iso, printable
+from panthoot_edge.detect.detector import rules_for
 from panthoot_edge.tables.boxes import Box
 from panthoot_edge.tables.raven import RavenWriter
 
 log = logging.getLogger(__name__)
+Row = dict[str, Any]
 COLUMNS = ("file", "label", "start_s", "end_s", "alert_s", "score", "start", "end")
 SONOTYPE_COLUMNS = ("sonotype", "sonotype_score", "taxon", "low_hz", "high_hz")
+SOURCE_COLUMNS = ("site", "local_time", "model", "threshold", "version")
+RAVEN_COLUMNS = {"Site": "site", "Local Time": "local_time", "Model": "model", "Threshold": "threshold"}
 
 
 def write_results(
-    scanned: Iterable[tuple[Path, Scanned]], settings: ScanSettings, out: TextIO, job: Scan, failures: Failures
+    files: Sequence[Path],
+    scanned: Iterable[tuple[Path, Scanned]],
+    settings: ScanSettings,
+    out: TextIO,
+    job: Scan,
+    failures: Failures,
 ) -> None:
     """Its tables are read before the first file is scanned."""
     format = settings.format
     deployments = Deployments(settings.deployments, settings.date_order) if settings.deployments else None
     results = placed(scanned, deployments, settings.zone, failures)
+    if not deployments and format in ("jsonl", "csv", "raven"):
+        sites = guessed_sites(files, settings.date_order)
+        results = (result._replace(site=sites.get(result.path)) for result in results)
     front, second = job.model.card.front_end, SONOTYPE_COLUMNS if job.classifier else ()
+    sources = _sources(job)
     if format == "jsonl" or format == "csv":
-        write_rows(_rows(results), (*COLUMNS, *["site"] * bool(deployments), *second), format, out)
+        columns = (*COLUMNS, *second, *SOURCE_COLUMNS, *["confirmed_by"] * bool(job.confirm))
+        write_rows(_rows(results, sources), columns, format, out)
     elif format == "raven":
-        raven = RavenWriter(out, ["Score", *["Second stage"] * bool(second)])
+        raven = RavenWriter(out, ["Score", *["Second stage"] * bool(second), *RAVEN_COLUMNS])
         for result in results:
             boxes = []
-            for row in _rows([result]):
+            for row in _rows([result], sources):
                 band = row.get("low_hz", front.low_hz), row.get("high_hz", front.high_hz)
                 more = [f"{row['score']:.3f}", *([row["sonotype"]] if second else [])]
+                more += [str(row.get(column, "")) for column in RAVEN_COLUMNS.values()]
                 boxes.append((Box(row["start_s"], row["end_s"], row["label"], *band), more))
             raven.add(result.path, result.scanned.duration_s, boxes)
     elif format == "occupancy":
         verdicts = read_verdicts(settings.verdicts) if settings.verdicts else []
         rows = occupancy_rows(results, job.model.card.targets, verdicts, deployments, failures)
-        write_rows(rows, occupancy.COLUMNS, "csv", out)
+        with_sources = (row | sources.get(row["label"], {}) for row in rows)
+        write_rows(with_sources, (*occupancy.COLUMNS, "model", "threshold"), "csv", out)
     elif format == "audacity":
-        for row in _rows(results):
+        for row in _rows(results, sources):
             out.write(f"{row['start_s']:.6f}\t{row['end_s']:.6f}\t{cell(printable(_name(row)))}\n")
     else:
-        _table(results, out)
+        _table(results, sources, out, with_sites=bool(deployments))
 
 
-def _rows(results: Iterable[Placed]) -> Iterator[dict[str, Any]]:
-    for path, scanned, started, _, site in results:
+def _sources(job: Scan) -> dict[str, Row]:
+    """For each label, what found its events."""
+    shared = {"version": __version__} | ({"confirmed_by": job.confirm.id} if job.confirm else {})
+    rules = rules_for(job.model, job.settings.thresholds)
+    return {label: {"model": job.model.id, "threshold": rule.threshold} | shared for label, rule in rules.items()}
+
+
+def _rows(results: Iterable[Placed], sources: dict[str, Row]) -> Iterator[Row]:
+    for result in results:
+        path, scanned, started, _, site = result
         for event, second_stage in zip(scanned.events, scanned.sonotypes, strict=True):
             assert event.end_s is not None
             figures = {name: round(getattr(event, name), 3) for name in ("start_s", "end_s", "alert_s", "score")}
             row = {"file": str(path), "label": event.label} | figures
             if started is not None:
                 row |= {"start": iso(started + event.start_s), "end": iso(started + event.end_s)}
-            yield row | ({"site": site} if site else {}) | second_stage
+            where = {"site": site, "local_time": local_text(result.local_time(event.start_s))}
+            yield row | second_stage | {name: value for name, value in where.items() if value} | sources[event.label]
 
 
-def _name(row: dict[str, Any]) -> str:
+def _name(row: Row) -> str:
     return f"{row['label']}: {row['sonotype']}" if "sonotype" in row else str(row["label"])
 
 
-def _table(results: Iterable[Placed], out: TextIO) -> None:
-    files = events = 0
+def _table(results: Iterable[Placed], sources: dict[str, Row], out: TextIO, *, with_sites: bool) -> None:
+    def write(when: str, site: str, label: str, score: str, start: str, end: str, file: str) -> None:
+        where = f"{when:<25}  " + f"{site:<12}  " * with_sites
+        out.write(printable(f"{where}{label:<16}  {score:>5}  {start:>11}  {end:>11}  {file}") + "\n")
+
+    files, labels = 0, Counter[str]()
     for result in results:
         files += 1
-        for row in _rows([result]):
-            if not events:
-                out.write(f"{'start':>11}  {'end':>11}  score  {'label':<20}  file\n")
-            events += 1
-            when = f"  {row['start']}" if "start" in row else ""
-            times = f"{clock_time(row['start_s']):>11}  {clock_time(row['end_s']):>11}"
-            out.write(printable(f"{times}  {row['score']:5.2f}  {_name(row):<20}  {row['file']}{when}") + "\n")
+        for row in _rows([result], sources):
+            if not labels:
+                write("local time", "site", "label", "score", "start", "end", "file")
+            labels[row["label"]] += 1
+            when, start, end = (
+                for_the_eye(result.local_time(row["start_s"])),
+                *map(clock_time, (row["start_s"], row["end_s"])),
+            )
+            write(when or "-", result.site or "-", _name(row), f"{row['score']:.2f}", start, end, row["file"])
     if files:
-        log.info("%d events in %d files", events, files)
+        found = listed(f"{count} {label} from {sources[label]['threshold']:g}" for label, count in labels.most_common())
+        by = f", by model {sources[next(iter(labels))]['model']}: {found}" if labels else ""
+        log.info("%d events in %d files%s", labels.total(), files, by)

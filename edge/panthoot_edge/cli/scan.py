@@ -8,6 +8,9 @@ from panthoot_edge.cli import options
 from panthoot_edge.common.errors import PanthootError
 
 app = Typer()
+DeploymentsFile = Annotated[
+    Path | None, Option(metavar="FILE", help="A table of which recorder or folder stood at which site, and when.")
+]
 
 
 @app.command()
@@ -31,9 +34,7 @@ def scan(
     thresholds: options.Thresholds = None,
     timezone: options.Timezone = None,
     date_order: options.DateOrder = None,
-    deployments: Annotated[
-        Path | None, Option(metavar="FILE", help="A table of which recorder or folder stood at which site, and when.")
-    ] = None,
+    deployments: DeploymentsFile = None,
     config: options.Config = None,
 ) -> None:
     """Find the events in files and folders. A scan that was stopped resumes when it is run again."""
@@ -53,6 +54,6 @@ def scan(
     if settings.format == "audacity" and len(files) > 1:
         raise PanthootError("an Audacity label track belongs to one recording; scan one file, or use --format raven")
     scanned = failures.noting(work_through(job, files, audio, workers=settings.workers, scheduler=settings.scheduler))
-    write_results(scanned, settings, sys.stdout, job, failures)
+    write_results(files, scanned, settings, sys.stdout, job, failures)
     if failures.count:
         raise Exit(1)

@@ -22,6 +22,7 @@ _RESULTS = (
     | {"beginpath", "beginfile", "fileoffsets", "annotation", "score"},
 )
 """The columns of a detector's findings, as plain rows and for Raven."""
+_BESIDE_RESULTS = {"site", "clock", "localtime", "start", "end", "secondstage", "model", "threshold", "version"}
 _MARKS = {"POS": "{}", "UNK": "{}?", "NEG": ""}
 """DCASE's few-shot tables have a column for each label, with one of these in each row."""
 
@@ -50,7 +51,7 @@ def why_no_labels(table: Table, chosen: str | None) -> str | None:
     if {"station", "clocksynced"} <= table.columns.keys() and not table.first_of(*FILE_COLUMNS):
         return f"{table.path} lists alerts without their audio; download 'Verdicts with their clips' from the hub"
     keys = table.columns.keys()
-    is_scans = "alerts" in keys or keys - {"site", "clock", "start", "end", "secondstage"} in _RESULTS
+    is_scans = "alerts" in keys or keys - _BESIDE_RESULTS in _RESULTS
     if is_scans and not has_verdicts(table) and column_key(chosen or "") not in table.columns:
         return (
             f"{table.path} is what `scan` found, and nobody's labels; judge it with `panthoot review`, add a 'verdict' "

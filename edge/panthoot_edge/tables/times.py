@@ -78,6 +78,7 @@ class Times:
 
         # Beside the times that are used, the date and hour of a call add nothing. `alert_s` is from `scan`.
         used = {column.key for column in times if column} | ((keys - numeric) | {"alerts"} if times else set())
+        used |= {"localtime"} - numeric  # Panthoot's own tables have it, also those of whole clips
         for key, name in table.columns.items():
             if key not in used and looks_like_time(name) and table.has_figures(key):
                 raise PanthootError(

@@ -167,7 +167,7 @@ def test_a_deployment_gives_events_their_site_and_names_their_zone(cli, scene):
     scan = ["scan", APES, "survey", "--deployments", "places.csv", "--format"]
     first = json.loads(cli(*scan, "jsonl").out.splitlines()[0])
     assert (first["site"], first["start"][:16]) == ("=ridge", "2026-03-13T22:15")
-    assert cli(*scan, "csv").out.splitlines()[1].endswith(",'=ridge")
+    assert ",'=ridge," in cli(*scan, "csv").out.splitlines()[1]
 
 
 def test_a_recording_that_fits_no_row_or_two_is_named_and_left_out(occupancy):

@@ -18,9 +18,29 @@ def test_jsonl_has_utc_only_where_the_file_tells_its_time(cli, scene, tmp_path):
     named = shutil.copy(scene, tmp_path / "ridge_20270102_054100.wav")
     plain = rows(cli("scan", APES, named, "--format", "jsonl"))
     assert [row["label"] for row in plain] == ["chimpanzee", "gibbon", "chainsaw", "chimpanzee"]
-    assert list(plain[0]) == ["file", "label", "start_s", "end_s", "alert_s", "score"]
+    assert "start" not in plain[0]
+    assert plain[0]["local_time"] == f"2027-01-02T05:41:{plain[0]['start_s']:06.3f}"
     first = rows(cli("scan", APES, named, "--format", "jsonl", "--timezone", "Asia/Kuching"))[0]
     assert first["start"] == f"2027-01-01T21:41:{first['start_s']:06.3f}Z"
+
+
+def test_results_carry_site_local_time_model_and_threshold(cli, scene, apes, tmp_path):
+    named = shutil.copy(scene, tmp_path / "S1_20270101_214100Z.wav")
+    (tmp_path / "sites.csv").write_text("recorder,site,timezone\nS1,=ridge,Asia/Kuching\n")
+
+    def scan(*more):
+        return cli("scan", APES, named, "--threshold", "chimpanzee=0.4", *more)
+
+    guessed = rows(scan("--format", "jsonl"))[0]
+    clock = f"41:{guessed['start_s']:06.3f}"
+    assert (guessed["site"], guessed["local_time"]) == ("S1", f"2027-01-01T21:{clock}+00:00")
+    wanted = ["'=ridge", f"2027-01-02T05:{clock}+08:00", apes.id, "0.4"]
+    first = next(csv.DictReader(io.StringIO(scan("--deployments", "sites.csv", "--format", "csv").out)))
+    assert [first[name] for name in ("site", "local_time", "model", "threshold")] == wanted
+    assert scan("--deployments", "sites.csv", "--format", "raven").out.splitlines()[1].split("\t")[-4:] == wanted
+    table = scan("--deployments", "sites.csv")
+    assert table.out.splitlines()[1].startswith(f"2027-01-02 05:{clock[:5]}+08:00  =ridge ")
+    assert f"by model {apes.id}: 2 chimpanzee from 0.4" in table.err
 
 
 def test_every_format_holds_the_same_events(cli, scene):

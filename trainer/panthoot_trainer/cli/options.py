@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Context, Exit, Option
 
+from panthoot_edge.cli.scan import DeploymentsFile
+
 if TYPE_CHECKING:
     from panthoot_trainer.data.examples import Dataset
     from panthoot_trainer.settings import TrainSettings
@@ -38,6 +40,7 @@ FoldersAreClasses = Annotated[
 HoldOut = Annotated[
     list[str] | None, Option(metavar="SITE|FIRST:LAST", help="A site, recorder or range of dates kept for testing.")
 ]
+Deployments = DeploymentsFile
 Band = Annotated[str | None, Option(metavar="LOW:HIGH", help="The frequencies that matter, in hertz.")]
 Seed = Annotated[int | None, Option(metavar="N", help="[default: 0]")]
 Noise = Annotated[Path | None, Option(metavar="DIR", help="Noises without targets, to mix in.")]
