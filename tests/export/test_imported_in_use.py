@@ -74,7 +74,19 @@ def test_fleet_model_sends_one_to_a_station(threats, heard, cli, start, broker, 
     (tmp_path / "signing.key").write_text((key := SigningKey()).secret)
     words = ["starter", "--input", "-", "--rate", RATE, "--station", "ridge", "--broker", broker.url]
     station = start("listen", *words, env={"PANTHOOT_COMMAND_KEY": key.public}, stdin=subprocess.PIPE)
-    sending = start("fleet", "model", "ridge", threats, "--broker", broker.url, "--signing-key", "signing.key")
+    sending = start(
+        "fleet",
+        "model",
+        "ridge",
+        threats,
+        "--drop",
+        "all",
+        "--unseen",
+        "--broker",
+        broker.url,
+        "--signing-key",
+        "signing.key",
+    )
 
     def play(samples):
         station.process.stdin.write((samples * 32767).astype("<i2").tobytes())

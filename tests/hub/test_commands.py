@@ -1,17 +1,13 @@
 import json
 import random
-import threading
 import time
 from contextlib import closing
 from pathlib import Path
 
-import onnx
 import pytest
 import soundfile
 
-from panthoot_edge import Model, load_model
-from panthoot_edge.audio.ring import Block
-from panthoot_edge.audio.source import Opened
+from panthoot_edge import Model
 from panthoot_edge.common.errors import PanthootError
 from panthoot_edge.mqtt.link import Post
 from panthoot_edge.protocol import commands
@@ -19,58 +15,26 @@ from panthoot_edge.protocol.commands import InstallModel, SendAgain, SetThreshol
 from panthoot_edge.station.pipeline import Pipeline
 from panthoot_edge.station.remote import handler as orders
 from panthoot_edge.station.remote import model_changes
+from panthoot_hub.commands import commander
 from panthoot_hub.settings import HubSettings
 from panthoot_hub.store import transfers
 from panthoot_hub.store.database import Store
+from tests.support import commanded
 from tests.support.fleet import start_provisioned
 from tests.support.network import Relay
 from tests.support.processes import until
-from tests.support.stations import APES, FOREST, GIBBON, RATE, station
+from tests.support.stations import APES, FOREST, GIBBON, RATE
 
-
-class Endless:
-    """Forest, about twenty times faster than life, with whatever is put in `next`."""
-
-    def __init__(self):
-        self.next, self.samples = [], 0
-
-    def items(self):
-        yield Opened("forest", RATE, 1)
-        while True:
-            for block in (self.next.pop() if self.next else FOREST).reshape(-1, RATE // 4, 1):
-                time.sleep(0.01)
-                self.samples += len(block)
-                yield Block(block)
+listen, new_model, send_command = commanded.listen, commanded.new_model, commanded.fleet
 
 
 @pytest.fixture
-def listen(apes, broker, key, tmp_path, cleanup):
-    def launch(model=apes, **settings):
-        daemon = station(
-            [model], tmp_path, source := Endless(), **{"broker": broker.url, "command_key": key.public} | settings
-        )
-        (thread := threading.Thread(target=daemon.run)).start()
-        daemon.source, daemon.end = source, lambda: (daemon.stop(), thread.join())
-        cleanup(daemon.end)
-        return daemon
-
-    return launch
-
-
-@pytest.fixture
-def fleet(cli, broker, key):
-    return lambda *arguments, **options: (
-        cli("fleet", *arguments, "--broker", broker.url, "--signing-key", "signing.key", **options).out
+def fleet(send_command, monkeypatch):
+    """Most of these tests do not wait for the station's first report."""
+    monkeypatch.setattr(commander, "QUIET_S", 0)
+    return lambda action, *more, **options: send_command(
+        action, *more, *["--unseen"] * (action != "waiting"), **options
     )
-
-
-@pytest.fixture
-def new_model(tmp_path):
-    """The same model under another id."""
-    graph = onnx.load(APES)
-    graph.doc_string = "retrained"
-    onnx.save(graph, tmp_path / "new.onnx")
-    return load_model(tmp_path / "new.onnx")
 
 
 def in_use(daemon):
@@ -144,9 +108,12 @@ def test_forged_damaged_misdirected_and_replayed_commands_change_nothing(listen,
     assert until(inbox.detections)[0]["label"] == "gibbon"
 
 
-def test_a_station_without_a_key_obeys_nothing(listen, fleet, apes):
+def test_a_station_without_a_key_obeys_nothing(listen, fleet, apes, inbox, monkeypatch):
+    assert "no answer yet" in fleet("threshold", "ridge", "gibbon", 0.1, "--wait", 0)
     daemon = listen(command_key=None)
-    assert "no answer yet" in fleet("threshold", "ridge", "gibbon", 0.1, "--wait", 1.5)
+    until(lambda: inbox.json("health") and daemon.source.samples > 20 * RATE)
+    monkeypatch.setattr(commander, "QUIET_S", 10)
+    assert "obeys no command" in fleet("threshold", "ridge", "gibbon", 0.2, status=1)
     assert in_use(daemon)[1] == apes.card.rules["gibbon"].threshold
 
 
@@ -191,7 +158,7 @@ def test_a_bad_model_changes_nothing_and_the_station_goes_on(listen, key, inbox,
         "private_labels": new_model.content.replace(b'"chimpanzee"', b'"chimpanzoo"'),
     }
     pieces = pieces_of(content.get(fault, b"junk"))
-    command = InstallModel(station="ridge", pieces=list(map(digest, pieces)))
+    command = InstallModel(station="ridge", pieces=list(map(digest, pieces)), drop=["chimpanzee"])
     daemon = listen(private_labels=["chimpanzee"])
     send(inbox, key.messages(command, [piece[::-1] for piece in pieces] if fault == "damaged" else pieces))
     (reply,) = until(lambda: inbox.json("reply"))
@@ -258,7 +225,7 @@ def test_a_model_that_waits_for_a_quiet_moment_outlasts_a_stop(listen, fleet, in
     assert inbox.json("reply") == []
     send(inbox, [(message.topic, b"") for message in list(inbox.messages) if message.topic.split("/")[-1].isdecimal()])
     daemon = listen()
-    assert until(lambda: inbox.json("reply"))[0]["text"] == f"model {new_model.id} is in use"
+    assert until(lambda: inbox.json("reply"))[0]["text"].startswith(f"model {new_model.id} is in use")
     assert in_use(daemon)[0] == new_model.id
 
 

@@ -25,6 +25,7 @@ WAITING, MOST_LISTED = "commands", 20
 """The last level of the list's topic, and its greatest length."""
 _CONTEXT = b"panthoot command 1\n"
 Digest = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
+ModelId = Annotated[str, Field(pattern=r"^[0-9a-f]{8}$")]
 
 _DIGEST_BYTES, _WRAPPING_BYTES = 67, 700
 """What a piece adds to its command, and more than the rest of that or of a piece's packet can take."""
@@ -55,23 +56,49 @@ class SetThreshold(_Command):
     action: Literal["threshold"] = "threshold"
     label: Name
     threshold: float = Field(gt=0, le=1)
+    model: ModelId | None = None
+    """Only for this model, which may be in shadow."""
 
     @property
     def subject(self) -> str:
-        return f"threshold {self.label}"
+        return f"threshold {self.label}" if self.model is None else f"model {self.model} threshold {self.label}"
 
 
-class InstallModel(_Command):
-    action: Literal["model"] = "model"
-    pieces: list[Digest] = Field(min_length=1, max_length=MOST_PIECES)
-    replaces: str | None = None
+class _ModelCommand(_Command):
+    drop: list[Name] | None = None
+    """The labels that the station may cease to raise. The first release obeys no command that has this field."""
 
     @property
     def subject(self) -> str:
         return "model"
 
+
+class InstallModel(_ModelCommand):
+    action: Literal["model"] = "model"
+    pieces: list[Digest] = Field(min_length=1, max_length=MOST_PIECES)
+    replaces: str | None = None
+    role: Literal["beside", "shadow"] | None = None
+    """Without one, it takes the place of another."""
+
     def piece_topic(self, index: int) -> str:
         return topic(self.station, f"piece/{self.number}/{index}")
+
+
+class PromoteModel(_ModelCommand):
+    action: Literal["promote"] = "promote"
+    model: ModelId | None = None
+    """Without one, the only model in shadow."""
+    replaces: ModelId | None = None
+    role: Literal["beside"] | None = None
+
+
+class RemoveModel(_ModelCommand):
+    action: Literal["remove"] = "remove"
+    model: ModelId
+
+
+class RollBack(_ModelCommand):
+    action: Literal["rollback"] = "rollback"
 
 
 class SendAgain(_Command, Resend):
@@ -84,7 +111,8 @@ class SendAgain(_Command, Resend):
         return topic(self.station, "resend")
 
 
-Command = SendClip | SetThreshold | InstallModel
+ModelCommand = InstallModel | PromoteModel | RemoveModel | RollBack
+Command = SendClip | SetThreshold | ModelCommand
 COMMAND: TypeAdapter[Command] = TypeAdapter(Annotated[Command, Field(discriminator="action")])
 SEND_AGAIN, NUMBERS = TypeAdapter(SendAgain), TypeAdapter(list[Count])
 C = TypeVar("C", bound=_Command)

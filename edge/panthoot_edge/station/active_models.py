@@ -39,7 +39,7 @@ class ActiveModels:
     def check(self, models: Sequence[Model], thresholds: Mapping[str, float], shadows: Sequence[Model] = ()) -> None:
         """A private or urgent label that no model has would fail in silence, so it is an error."""
         for model in (*models, *shadows):
-            rules_for(model, {label: value for label, value in thresholds.items() if label in model.card.targets})
+            rules_for(model, _its_own(model, thresholds))
         reported = [label for model in (*models, *shadows) for label in model.card.targets]
         if sum(len(label.encode()) + 12 for label in reported) > LABEL_BYTES:
             raise PanthootError(
@@ -56,6 +56,13 @@ class ActiveModels:
             if label := min(set(labels) - set(known), default=None):
                 raise PanthootError(
                     f"{setting}: no model has the label {label!r}; did you mean {nearest(label, known)!r}?"
+                )
+
+    def check_loss(self, labels: Sequence[str]) -> None:
+        for setting in ("private_labels", "urgent_labels"):
+            if label := min(set(labels) & set(getattr(self._settings, setting)), default=None):
+                raise PanthootError(
+                    f"the station's own settings name {label!r} under {setting}, so that label must stay"
                 )
 
     def change(
@@ -75,19 +82,6 @@ class ActiveModels:
 
     def is_shadow(self, model_id: str) -> bool:
         return any(model.id == model_id for model in self.shadows)
-
-    def to_replace(self, new: Model, named: str | None) -> Model:
-        """The named model, or else the only one, or else the only one that shares labels with the new."""
-        alike = [
-            model
-            for model in self.detectors
-            if len(self.detectors) == 1 or set(model.card.targets) & set(new.card.targets)
-        ]
-        if len(fitting := [model for model in self.detectors if model.id == named] if named else alike) != 1:
-            raise PanthootError(
-                f"say with --replaces which model this replaces: {', '.join(m.id for m in self.detectors)}"
-            )
-        return fitting[0]
 
     @classmethod
     def load(cls, settings: StationSettings) -> "ActiveModels":
@@ -111,8 +105,8 @@ class ActiveModels:
         return max(map(lag_of, filter(None, (*self.detectors, self.confirmer))))
 
     def thresholds_of(self, model: Model) -> dict[str, float]:
-        chosen = ({} if self.is_shadow(model.id) else self.thresholds) | dict(self._own_thresholds.get(model.id, {}))
-        return {label: value for label, value in chosen.items() if label in model.card.targets}
+        shared = {} if self.is_shadow(model.id) else self.thresholds
+        return _its_own(model, {**shared, **self._own_thresholds.get(model.id, {})})
 
     def in_use(self) -> list[ModelInUse]:
         """Those that raise alerts."""
@@ -131,8 +125,12 @@ class ActiveModels:
         }
 
 
+def _its_own(model: Model, thresholds: Mapping[str, float]) -> dict[str, float]:
+    return {label: value for label, value in thresholds.items() if label in model.card.targets}
+
+
 def described(model: Model, thresholds: Mapping[str, float] | None = None) -> ModelInUse:
-    in_force = {label: rule.threshold for label, rule in rules_for(model, thresholds).items()}
+    in_force = {label: rule.threshold for label, rule in rules_for(model, _its_own(model, thresholds or {})).items()}
     return ModelInUse(id=model.id, calibrated=model.card.calibrated, thresholds=in_force)
 
 

@@ -9,6 +9,7 @@ from panthoot_edge.mqtt.link import Post, Received
 from panthoot_edge.protocol import commands
 from panthoot_edge.protocol.commands import Command, InstallModel, SigningKey
 from panthoot_edge.protocol.messages import Reply, parse, topic
+from panthoot_hub.commands.wording import words_for
 from panthoot_hub.store.database import Store
 
 
@@ -17,6 +18,8 @@ class Kept:
     command: Command
     payload: bytes
     restored: int = 0
+    words: str = ""
+    """What it asks, for people."""
 
     @property
     def post(self) -> Post:
@@ -36,16 +39,17 @@ class KeptCommands:
     def __init__(self, store: Store, key: SigningKey | None) -> None:
         self._store, self._key = store, key
 
-    def add(self, command: Command, pieces: Sequence[bytes] = ()) -> Kept:
+    def add(self, command: Command, pieces: Sequence[bytes] = (), words: str | None = None) -> Kept:
         """It takes the place of any older one on its subject."""
         assert self._key is not None
-        kept = Kept(command, self._key.signed(command))
+        kept = Kept(command, self._key.signed(command), words=words or words_for(command))
         with self._store.writing() as database:
             database.execute(
                 "DELETE FROM commands WHERE station = ? AND subject = ?", (command.station, command.subject)
             )
-            row = (command.station, command.number, command.subject, kept.payload)
-            database.execute("REPLACE INTO commands (station, number, subject, payload) VALUES (?, ?, ?, ?)", row)
+            row = (command.station, command.number, command.subject, kept.payload, kept.words)
+            query = "REPLACE INTO commands (station, number, subject, payload, words) VALUES (?, ?, ?, ?, ?)"
+            database.execute(query, row)
             rows = ((commands.digest(piece), piece) for piece in pieces)
             database.executemany("INSERT OR IGNORE INTO model_pieces VALUES (?, ?)", rows)
             if isinstance(command, InstallModel):
@@ -61,7 +65,7 @@ class KeptCommands:
                 with suppress(ValueError):
                     if self._key:
                         commands.verified(row["payload"], self._key.public, row["station"], commands.COMMAND)
-                    found.append(Kept(_command_in(row["payload"]), row["payload"], row["restored"]))
+                    found.append(Kept(_command_in(row["payload"]), row["payload"], row["restored"], row["words"]))
         return found
 
     def posts(self, kept: Kept) -> Iterator[Post]:

@@ -23,9 +23,19 @@ class Choice(Record):
     models: tuple[str, ...]
     """By id, but a bundled model by its name, since an upgrade may replace it."""
     thresholds: dict[str, float]
+    shadows: tuple[str, ...] = ()
+    own_thresholds: dict[str, dict[str, float]] = Field(default_factory=dict)
+    """For single models. They outrank `thresholds`, which never hold for a shadow."""
+    previous: "Choice | None" = None
+    """What a roll-back brings: the choice before the last change of `models`."""
 
     def renamed(self, names: dict[str, str]) -> "Choice":
-        return self.model_copy(update={"models": tuple(names.get(name, name) for name in self.models)})
+        models = tuple(names.get(name, name) for name in self.models)
+        return self.model_copy(update={"models": models, "previous": self.previous and self.previous.renamed(names)})
+
+    @property
+    def files(self) -> set[str]:
+        return {*self.models, *self.shadows, *(self.previous.models if self.previous else ())}
 
 
 class Unfinished(Record):
@@ -62,6 +72,11 @@ class CommandState(Record):
 
 
 def _upgraded(fields: Fields) -> Fields:
+    """The first release kept no model to roll back to, but for the one in its settings."""
+    chosen = fields.get("chosen") if fields["format"] == 1 else None
+    before = fields.get("fallback") or fields.get("configured")
+    if isinstance(chosen, dict) and isinstance(before, dict) and chosen.get("models") != before.get("models"):
+        fields = fields | {"chosen": chosen | {"previous": before}}
     return fields | {"format": FORMAT}
 
 

@@ -49,7 +49,7 @@ class CommandHandler:
         effort: EffortLog,
         sender: Sender,
     ) -> None:
-        self._settings, self._clips, self._sender = settings, clips, sender
+        self._settings, self._models, self._clips, self._sender = settings, models, clips, sender
         self._log = CommandLog(self._settings.state_dir)
         self._work = queue.SimpleQueue[Callable[[], None] | None]()
         self._download: Download | None = None
@@ -138,12 +138,14 @@ class CommandHandler:
         if command.number not in self._log.state.unfinished:
             return
         try:
-            if isinstance(command, SetThreshold):
-                self.model_changes.propose(Change(command.number, thresholds={command.label: command.threshold}))
-            elif isinstance(command, SendClip):
+            if isinstance(command, SendClip):
                 self._send_clip(command)
-            else:
+            elif isinstance(command, InstallModel):
                 self._install(command, piece)
+            else:
+                if not isinstance(command, SetThreshold):
+                    self._give_up(self._download)
+                self.model_changes.propose(Change(command))
         except (PanthootError, OSError) as error:
             self._finish(command.number, False, getattr(error, "strerror", None) or str(error))
 
@@ -174,21 +176,26 @@ class CommandHandler:
                 return
             take = self._queued(partial(self._carry_out, command))
             self._download = download = Download(command, self._settings.state_dir / "incoming", self._sender, take)
-            if older and not older.is_whole:
-                older.stop()
-                self._finish(older.command.number, False, SUPERSEDED)
+            self._give_up(older)
         if (content := download.advance(piece)) is None:
             return
         if (loadings := self._log.state.unfinished[command.number].loadings) >= LOADINGS:
             raise PanthootError(f"the station went down {LOADINGS} times while it loaded the new model")
         self._log.note_progress(command.number, loadings=loadings + 1)
         model = Model(content, "the new model")
-        if (share := share_of_a_core(model)) > TOO_BUSY:
-            raise PanthootError(f"the new model is too slow for this station: it needs {share:.0%} of a core")
+        beside = self._models.detectors if command.role else ()
+        if (share := sum(map(share_of_a_core, {own.id: own for own in (*beside, model)}.values()))) > TOO_BUSY:
+            who = "with the others it needs" if beside else "it needs"
+            raise PanthootError(f"the new model is too slow for this station: {who} {share:.0%} of a core")
         private_folder(self._log.models_folder)
         self._log.note_progress(command.number, loadings=0)
         write_durably(self._log.model_path(model.id), model.content)
-        self.model_changes.propose(Change(command.number, model, command.replaces))
+        self.model_changes.propose(Change(command, model))
+
+    def _give_up(self, download: Download | None) -> None:
+        if download and not download.is_whole:
+            download.stop()
+            self._finish(download.command.number, False, SUPERSEDED)
 
     def _finish(self, number: int, done: bool, text: str) -> None:
         """For any thread."""
