@@ -29,9 +29,10 @@ class Counted(NamedTuple):
     path: Path
     scanned: Scanned
     started: float
-    """A POSIX time. Where the file has no zone, its clock's reading stands in for UTC."""
     zone: tzinfo
     site: str
+    has_zone: bool
+    """If not, the reading of its recorder's clock stands in for UTC."""
 
 
 def occupancy_rows(
@@ -43,7 +44,7 @@ def occupancy_rows(
 ) -> Iterator[dict[str, Any]]:
     files = list(results)
     verdicts, table = by_file(judged, [file.path for file in files]), Occupancy(UTC)
-    for path, scanned, started, zone, site in counted_files(files, deployments, failures):
+    for path, scanned, started, zone, site, _ in counted_files(files, deployments, failures):
         table.note_day(site, labels, started, zone)
         for first_s, last_s in scanned.listened:
             table.add_effort(site, labels, started + first_s, started + last_s, last_s - first_s, zone)
@@ -69,10 +70,11 @@ def counted_files(files: Sequence[Placed], deployments: Deployments | None, fail
     chosen = {} if deployments else choose_sites({file.path: file.scanned.origin for file in files})
     counted = []
     for path, scanned, started, zone, site in files:
+        has_zone = started is not None
         if started is None:
             assert scanned.origin.start.written is not None
             started, zone = scanned.origin.start.written.replace(tzinfo=UTC).timestamp(), UTC
-        counted.append(Counted(path, scanned, started, zone or UTC, site or chosen[path]))
+        counted.append(Counted(path, scanned, started, zone or UTC, site or chosen[path], has_zone))
     _tell(files, chosen, counted)
     return counted
 

@@ -14,11 +14,12 @@ from panthoot_edge.audio.file import AudioFile
 from panthoot_edge.audio.sndfile import for_libsndfile
 from panthoot_edge.common.arrays import Floats
 from panthoot_edge.common.errors import PanthootError
+from panthoot_edge.common.labels import is_unsure
 from panthoot_edge.common.rows import write_rows
 from panthoot_edge.common.text import iso, printable
 from panthoot_edge.tables.boxes import Box
 
-TABLE = "clips.csv"
+TABLE = "manifest.csv"
 COLUMNS = (
     *("file", "label", "start_s", "end_s", "score", "verdict", "site", "local_time", "start", "model", "threshold"),
     *("group", "source", "#source_start_s"),
@@ -54,7 +55,7 @@ def new_folder(path: Path) -> Path:
 def as_file_name(text: str) -> str:
     """For any system, and short enough to leave room for more."""
     name = re.sub(
-        r'[\x00-\x1f/\\:*?"<>|]|^[.=+@-]|[. ]$', "_", text.encode(errors="replace")[:80].decode(errors="ignore")
+        r'[\x00-\x1f/\\:*?"<>|]|^[.=+@-]|[. ]$', "_", text.encode(errors="replace")[:70].decode(errors="ignore")
     )
     return f"{name}_" if re.fullmatch(r"con|prn|aux|nul|(com|lpt)\d|", name, re.IGNORECASE) else name
 
@@ -87,8 +88,12 @@ class SharedClips:
         # As in a recorder's names, the time is that of the first sample, so the clip can be scanned again.
         first = later(clock, from_s - box.start_s)
         when = f"{first:%Y%m%dT%H%M%S%z}" if first else f"{as_file_name(own.path.stem)}_at_{box.start_s:.0f}s"
-        name = "_".join(filter(None, [own.site and as_file_name(own.site), when, f"score{own.score:.2f}"]))
-        path = unused(self._folder / as_file_name(box.label) / f"{name}.flac")
+        name = "_".join(
+            filter(None, [own.site and as_file_name(own.site), when, as_file_name(box.label), f"{own.score:.2f}"])
+        )
+        # A folder is taken for a class, and a detection that nobody has judged belongs to none.
+        folder = self._folder if is_unsure(own.verdict or "") else self._folder / as_file_name(own.verdict or "")
+        path = unused(folder / f"{name}.flac")
         facts = {"site": own.site, "time": for_the_eye(clock), "score": f"{own.score:.3f}", "model": own.model}
         comment = "; ".join(f"{key} {value}" for key, value in facts.items() if value)
         write_clip(path, samples, audio.rate, title=printable(box.label), comment=printable(comment))
