@@ -125,7 +125,7 @@ def test_the_csv_of_next_holds_no_verdicts_until_it_is_filled_in(project, calls,
     Path("round.csv").write_text("\n".join(";".join(row) for row in rows))
     told = cli("search", "judge", "project", "round.csv").err
     assert "took 3 verdicts, and passed over 7" in told
-    assert "next: panthoot" in told.splitlines()[-1]
+    assert "run: panthoot review" in told.splitlines()[-1]
     assert [own.verdict for own in project.verdicts()] == ["hoot", "background", "?"]
 
 

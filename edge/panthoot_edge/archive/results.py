@@ -18,6 +18,7 @@ from panthoot_edge.archive.settings import ScanSettings
 from panthoot_edge.common.errors import listed
 from panthoot_edge.common.rows import write_rows
 from panthoot_edge.common.text import cell, clock_time, iso, printable
+from panthoot_edge.common.wording import counted
 from panthoot_edge.detect.detector import rules_for
 from panthoot_edge.tables.boxes import Box
 from panthoot_edge.tables.raven import RavenWriter
@@ -114,6 +115,10 @@ def _table(results: Iterable[Placed], sources: dict[str, Row], out: TextIO, *, w
             )
             write(when or "-", result.site or "-", _name(row), f"{row['score']:.2f}", start, end, row["file"])
     if files:
-        found = listed(f"{count} {label} from {sources[label]['threshold']:g}" for label, count in labels.most_common())
-        by = f", by model {sources[next(iter(labels))]['model']}: {found}" if labels else ""
-        log.info("%d events in %d files%s", labels.total(), files, by)
+        found = (
+            f"{count} {label} (threshold {sources[label]['threshold']:g})" for label, count in labels.most_common()
+        )
+        model, each = next(iter(sources.values()))["model"], f": {listed(found)}" if labels else ""
+        log.info("Model %s found %s in %s%s.", model, counted(labels.total(), "event"), counted(files, "file"), each)
+    if labels:
+        log.info("Next, for a table that `panthoot review` and `panthoot report` read, add: --format csv > found.csv")

@@ -51,7 +51,7 @@ def why_no_labels(table: Table, chosen: str | None) -> str | None:
     if {"station", "clocksynced"} <= table.columns.keys() and not table.first_of(*FILE_COLUMNS):
         return f"{table.path} lists alerts without their audio; download 'Verdicts with their clips' from the hub"
     keys = table.columns.keys()
-    is_scans = "alerts" in keys or keys - _BESIDE_RESULTS in _RESULTS
+    is_scans = "alerts" in keys or {"outcome", "score", "threshold"} <= keys or keys - _BESIDE_RESULTS in _RESULTS
     if is_scans and not has_verdicts(table) and column_key(chosen or "") not in table.columns:
         return (
             f"{table.path} is what `scan` found, and nobody's labels; judge it with `panthoot review`, add a 'verdict' "

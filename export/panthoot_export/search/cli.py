@@ -1,5 +1,4 @@
 import logging
-import shlex
 import sys
 from functools import partial
 from pathlib import Path
@@ -7,8 +6,10 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Exit, Option, Typer
 
-from panthoot_edge.cli.options import DateOrder, Workers
+from panthoot_edge.cli.options import DateOrder, Timezone, Workers
+from panthoot_edge.cli.scan import DeploymentsFile
 from panthoot_edge.common.errors import PanthootError, needs_extra
+from panthoot_edge.common.wording import counted, say_next
 
 if TYPE_CHECKING:
     from panthoot_trainer.search.project import Project
@@ -42,6 +43,8 @@ def start(
         str | None, Option(metavar="NAME|DIR", help="The default embedding's timm model. [default: resnet18.a1_in1k]")
     ] = None,
     workers: Workers = None,
+    deployments: DeploymentsFile = None,
+    timezone: Timezone = None,
     date_order: DateOrder = None,
 ) -> None:
     """Make a project and index the recordings. Run it again to resume, or to add cards or examples."""
@@ -52,7 +55,8 @@ def start(
     from panthoot_trainer.search.project import Project
     from panthoot_trainer.settings import TrainSettings
 
-    settings = load_settings(TrainSettings, {"band": band, "date_order": date_order}, None)
+    flags = {"band": band, "date_order": date_order, "deployments": deployments, "timezone": timezone}
+    settings = load_settings(TrainSettings, flags, None)
     with needs_extra("train"):
         from panthoot_export.search.embedding import default_embedding
 
@@ -65,6 +69,8 @@ def start(
             band=settings.band,
             workers=workers,
             date_order=settings.date_order,
+            deployments=settings.deployments,
+            timezone=settings.timezone,
         )
     with Project(project) as opened:
         _say_what_next(opened)
@@ -79,25 +85,31 @@ def next_stretches(
     format: Literal["table", "csv", "jsonl"] = "table",
 ) -> None:
     """List the stretches that are most worth a verdict."""
+    from panthoot_edge.archive.placing import for_the_eye, local_text
     from panthoot_edge.common.rows import write_rows
     from panthoot_trainer.search.project import Project
 
     with Project(project) as opened:
-        stretches = opened.next(count)
+        stretches, model = opened.next(count), opened.folder.embedding_id
+    when = for_the_eye if format == "table" else local_text
     rows = [
-        {name: getattr(own, name) for name in COLUMNS} | {"file": str(own.file), "recording_id": own.recording}
+        {name: getattr(own, name) for name in COLUMNS}
+        | {"file": str(own.file), "recording_id": own.recording}
+        | {"site": own.site, "local_time": when(own.clock), "model": model}
         for own in stretches
     ]
     # The empty column keeps the search's own guesses from being handed back as verdicts.
-    write_rows(rows, [*COLUMNS, *["recording_id", "verdict"] * (format == "csv")], format, sys.stdout)
+    more = ("recording_id", "verdict", "site", "local_time", "model") if format == "csv" else ("site", "local_time")
+    write_rows(rows, [*COLUMNS, *more], format, sys.stdout)
     sys.stdout.flush()
-    name = shlex.quote(str(project))
     if not stretches:
-        log.info("every stretch at hand is judged; next: panthoot train %s --out run", name)
+        log.info("Every stretch at hand is judged.")
+        say_next("to make the detector", "train", project, "--out", "run")
     elif format == "csv":
-        log.info("next: write yes, no, ? or a label under `verdict`, then: panthoot search judge %s FILE.csv", name)
+        say_next("once you have written yes, no, ? or a label under `verdict`", "search", "judge", project, "FILE.csv")
     else:
-        log.info("next: panthoot review %s, to hear and judge them; or add --format csv for a table to fill in", name)
+        log.info("For a table to fill in, add --format csv.")
+        say_next("to hear and judge them", "review", project)
 
 
 @app.command()
@@ -118,17 +130,17 @@ def judge(
         if not answers:
             raise PanthootError(f"{verdicts} holds no verdict; write a label or background in each row that you heard")
         opened.store(answers)
-        log.info("took %d verdicts" + f", and passed over {empty} rows without one" * bool(empty), len(answers))
+        passed = f", and passed over {counted(empty, 'row')} without one" if empty else ""
+        log.info("The project took %s%s.", counted(len(answers), "verdict"), passed)
         if new := [label for label in opened.standing().labels if label not in before]:
-            log.warning("new labels: %s. If one is a slip, mend it and run this again", ", ".join(new))
+            log.warning("These labels are new: %s. If one is a slip, mend it and run this again.", ", ".join(new))
         _say_what_next(opened)
 
 
 def _say_what_next(project: "Project") -> None:
-    standing, name = project.standing(), shlex.quote(str(project.folder.path))
+    standing, path = project.standing(), project.folder.path
     verdicts = ", ".join(f"{count} {label}" for label, count in standing.verdicts.items() if count)
-    log.info("%d recordings, %.1f h; verdicts: %s", standing.recordings, standing.hours, verdicts or "none yet")
+    so_far = f"The verdicts so far are {verdicts}." if verdicts else "Nothing is judged yet."
+    log.info("The project has %s, %.1f h in all. %s", counted(standing.recordings, "recording"), standing.hours, so_far)
     log.info("%s", standing.advice)
-    log.info(
-        "next: panthoot review %s (or `search next` and `search judge`), then panthoot train %s --out run", name, name
-    )
+    say_next("to judge stretches and make the detector", "review", path)

@@ -63,7 +63,7 @@ def _graph(backbone: str | None) -> onnx.ModelProto:
     kept = platformdirs.user_cache_path("panthoot") / f"embedding-{name}.onnx"
     if not backbone and kept.is_file():
         return onnx.load(kept)
-    log.info("preparing the embedding from %s, which takes a minute", backbone or BACKBONE)
+    log.info("Preparing %s, the network that compares sounds. This takes a minute.", backbone or BACKBONE)
     from panthoot_export.search.network import spectrogram_graph
 
     graph = spectrogram_graph(backbone or BACKBONE, front_end_for((100, 2500)))

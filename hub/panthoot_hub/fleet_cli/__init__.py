@@ -86,7 +86,7 @@ def clip(
         write_durably(path := out or Path(f"{event}.flac"), outcome.clip)
         say(station, f"the clip is in {path}")
     else:
-        finish([outcome])
+        finish(context, [outcome])
 
 
 @app.command()
@@ -115,7 +115,7 @@ def waiting(
                 say(f"{station}, {kept.words}", "withdrawn")
         if not (outcomes := commander.send_again(wait)):
             print("no command waits for an answer")
-        finish(outcomes, with_subjects=True)
+        finish(context, outcomes, with_subjects=True)
 
 
 @app.command()

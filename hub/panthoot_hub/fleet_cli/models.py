@@ -75,7 +75,7 @@ def shadow(
 ) -> None:
     """Try a model in shadow: its events are stored and can be judged, and ring nobody."""
     _install(context, stations, file, "shadow")
-    log.info("judge its events on the hub's page; then `panthoot fleet promote` or `panthoot fleet remove` it")
+    log.info("Once you have judged its events on the hub's page, `panthoot fleet promote` lets it raise alerts.")
 
 
 @app.command()

@@ -10,6 +10,7 @@ from typer import Argument, Context, Exit, Option
 
 from panthoot_edge.common.errors import PanthootError, listed
 from panthoot_edge.common.text import printable
+from panthoot_edge.common.wording import say_next
 
 if TYPE_CHECKING:
     from panthoot_edge.detect.model import Model
@@ -121,14 +122,14 @@ def send_checked(
     outcomes = commander.send([own.command for own in passed if own.is_needed], context.params["wait"], pieces, words)
     changed = [own.command.station for own in outcomes if own.reply and own.reply.done]
     commander.await_health(lambda: all(commander.roll.health.get(name) != reports.get(name) for name in changed))
-    finish(outcomes)
+    finish(context, outcomes)
 
 
 def say(station: str, words: str) -> None:
     print(printable(f"{station}: {words}"))
 
 
-def finish(outcomes: list["Outcome"], *, with_subjects: bool = False) -> None:
+def finish(context: Context, outcomes: list["Outcome"], *, with_subjects: bool = False) -> None:
     for outcome in outcomes:
         silence = "it was obeyed before" if outcome.cleared else "no answer yet; the command waits at the broker"
         whose = outcome.command.station + f", {outcome.words}" * with_subjects
@@ -136,4 +137,6 @@ def finish(outcomes: list["Outcome"], *, with_subjects: bool = False) -> None:
     if any(outcome.reply and not outcome.reply.done for outcome in outcomes):
         raise Exit(1)
     if outcomes and not with_subjects:
-        log.info("`panthoot fleet status` shows what each station runs, and what it has yet to answer")
+        given = {f"--{name.replace('_', '-')}": context.params[name] for name in ("config", "broker", "state_dir")}
+        same_fleet = [word for flag, value in given.items() if value for word in (flag, value)]
+        say_next("to see what each station runs", "fleet", "status", *same_fleet)

@@ -44,7 +44,7 @@ def status(
                 commander.look_up()
                 roll = commander.roll
         except NoBroker as error:
-            log.warning("%s; this is what the hub last heard", error)
+            log.warning("%s. This is what the hub last heard.", error)
             roll = read_roll(store, settings)
         roll.check(names := words(stations) if stations else list(roll.health))
         with store.reading() as database:
@@ -53,7 +53,7 @@ def status(
         print(json.dumps(station, ensure_ascii=False) if as_json else "\n".join(map(printable, _lines(station))))
     if not found:
         log.info(
-            "no station has called yet; give the hub's --config, and `panthoot doctor` on a station checks its link"
+            "No station has called yet. Give the hub's --config, or check a station's link with `panthoot doctor`."
         )
 
 

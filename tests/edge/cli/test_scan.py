@@ -40,7 +40,7 @@ def test_results_carry_site_local_time_model_and_threshold(cli, scene, apes, tmp
     assert scan("--deployments", "sites.csv", "--format", "raven").out.splitlines()[1].split("\t")[-4:] == wanted
     table = scan("--deployments", "sites.csv")
     assert table.out.splitlines()[1].startswith(f"2027-01-02 05:{clock[:5]}+08:00  =ridge ")
-    assert f"by model {apes.id}: 2 chimpanzee from 0.4" in table.err
+    assert f"Model {apes.id} found 4 events in 1 file: 2 chimpanzee (threshold 0.4)" in table.err
 
 
 def test_every_format_holds_the_same_events(cli, scene):

@@ -3,7 +3,7 @@ from typing import Annotated
 
 from typer import Argument, Context, Option, Typer
 
-from panthoot_edge.cli.options import Config, DateOrder
+from panthoot_edge.cli.options import Config, DateOrder, Timezone
 from panthoot_edge.common.errors import needs_extra
 from panthoot_trainer.cli import options
 from panthoot_trainer.cli.results import show_results
@@ -22,6 +22,8 @@ def compare(
     ] = None,
     label_column: options.LabelColumn = None,
     folders_are_classes: options.FoldersAreClasses = None,
+    deployments: options.Deployments = None,
+    timezone: Timezone = None,
     date_order: DateOrder = None,
     label_map: options.LabelMap = None,
     unmarked: options.Unmarked = None,

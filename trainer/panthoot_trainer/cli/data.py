@@ -4,8 +4,9 @@ from typing import Annotated
 
 from typer import Context, Option, Typer
 
-from panthoot_edge.cli.options import AudioArguments, Config, DateOrder
+from panthoot_edge.cli.options import AudioArguments, Config, DateOrder, Timezone
 from panthoot_edge.common.errors import needs_extra
+from panthoot_edge.common.wording import counted, say_next
 from panthoot_trainer.cli import options
 
 app = Typer(help="Look at, cut and make training data.", no_args_is_help=True, rich_markup_mode=None)
@@ -18,6 +19,8 @@ def inspect(
     data: options.Data,
     label_column: options.LabelColumn = None,
     folders_are_classes: options.FoldersAreClasses = None,
+    deployments: options.Deployments = None,
+    timezone: Timezone = None,
     date_order: DateOrder = None,
     label_map: options.LabelMap = None,
     unmarked: options.Unmarked = None,
@@ -30,6 +33,7 @@ def inspect(
 
     dataset = load_dataset(data, options.train_settings(context, config))
     print(*map(printable, inspection(dataset)), sep="\n")
+    say_next("to learn from these examples", "train", *data, "--out", "run")
     options.report_left_out(dataset.unreadable)
 
 
@@ -38,20 +42,35 @@ def clips(
     context: Context,
     data: options.Data,
     out: options.OutFolder,
-    margin_s: Annotated[float, Option(min=0, max=60, metavar="SECONDS", help="Audio to keep on either side.")] = 0,
+    margin_s: Annotated[
+        float | None,
+        Option(min=0, max=60, metavar="SECONDS", help="Audio to keep on either side. [default: 0; 3 for detections]"),
+    ] = None,
     label_column: options.LabelColumn = None,
     folders_are_classes: options.FoldersAreClasses = None,
+    deployments: options.Deployments = None,
+    timezone: Timezone = None,
     date_order: DateOrder = None,
     label_map: options.LabelMap = None,
     unmarked: options.Unmarked = None,
     config: Config = None,
 ) -> None:
-    """Cut each selection out into class folders, with a manifest."""
+    """Cut out each selection, or each detection in the results of `scan` with its site, time and score."""
+    from panthoot_edge.tables.verdicts import CONTEXT_S
     from panthoot_trainer.tools.clips import cut_clips
+    from panthoot_trainer.tools.detection_clips import are_detections, cut_detections
 
-    dataset = options.dataset_of(data, options.train_settings(context, config))
-    log.info("wrote %d clips and %s", *cut_clips(dataset, out, margin_s))
-    options.report_left_out(dataset.unreadable)
+    settings, left_out = options.train_settings(context, config), list[str]()
+    if are_detections(data, settings):
+        count, table = cut_detections(data, out, CONTEXT_S if margin_s is None else margin_s, settings, left_out)
+        log.info("%s has %s. Their sites, times and scores are in %s.", out, counted(count, "clip"), table)
+        say_next("once its column `verdict` is filled in, to learn from them", "train", table, "--out", "run")
+    else:
+        dataset = options.dataset_of(data, settings)
+        (count, table), left_out = cut_clips(dataset, out, margin_s or 0), dataset.unreadable
+        log.info("%s has %s, which %s lists.", out, counted(count, "clip"), table)
+        say_next("to learn from them", "train", table, "--out", "run")
+    options.report_left_out(left_out)
 
 
 @app.command()
@@ -86,6 +105,8 @@ def synthesize(
     seed: options.Seed = None,
     label_column: options.LabelColumn = None,
     folders_are_classes: options.FoldersAreClasses = None,
+    deployments: options.Deployments = None,
+    timezone: Timezone = None,
     date_order: DateOrder = None,
     label_map: options.LabelMap = None,
     unmarked: options.Unmarked = None,
@@ -96,7 +117,9 @@ def synthesize(
 
     settings = options.train_settings(context, config)
     dataset = options.dataset_of(data, settings)
-    log.info("wrote %d mixtures and %s", *synthesize_all(dataset, backgrounds, out, copies, settings))
+    count, table = synthesize_all(dataset, backgrounds, out, copies, settings)
+    log.info("%s has %s, which %s lists.", out, counted(count, "mixture"), table)
+    say_next("to learn from them", "train", table, "--out", "run")
     options.report_left_out(dataset.unreadable)
 
 
@@ -123,4 +146,4 @@ def preview(
         from panthoot_trainer.sonotypes.preview import draw_preview
 
         example = draw_preview(options.dataset_of(data, settings).examples, label, number, settings, out)
-    log.info("drew %s in %s", example, out)
+    log.info("%s shows %s, beside its altered copies.", out, example)

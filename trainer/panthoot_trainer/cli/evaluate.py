@@ -3,7 +3,7 @@ from typing import Annotated
 
 from typer import Context, Option, Typer
 
-from panthoot_edge.cli.options import Config, DateOrder, ModelArgument
+from panthoot_edge.cli.options import Config, DateOrder, ModelArgument, Timezone
 from panthoot_edge.common.errors import needs_extra
 from panthoot_trainer.cli import options
 from panthoot_trainer.cli.results import show_results
@@ -24,6 +24,8 @@ def evaluate(
     ] = 5,
     label_column: options.LabelColumn = None,
     folders_are_classes: options.FoldersAreClasses = None,
+    deployments: options.Deployments = None,
+    timezone: Timezone = None,
     date_order: DateOrder = None,
     label_map: options.LabelMap = None,
     unmarked: options.Unmarked = None,

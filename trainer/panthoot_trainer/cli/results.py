@@ -15,5 +15,5 @@ def show_results(lines: Iterable[str], results: dict[str, Any], report: Path) ->
     print(*map(printable, lines), sep="\n")
     for warning in results["warnings"]:
         log.warning("%s", warning)
-    log.info("to see and hear more, open %s", report)
+    log.info("Next, to see and hear more, open %s in a browser.", report)
     report_left_out(results["left_out"])

@@ -4,16 +4,21 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from datetime import tzinfo
 from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 
+from panthoot_edge.archive.deployments import Deployments
+from panthoot_edge.archive.placing import local_start, site_and_zone
 from panthoot_edge.audio.file import AudioFile
+from panthoot_edge.audio.metadata import Origin
 from panthoot_edge.audio.names import date_in_name
 from panthoot_edge.common.dates import DateOrder
 from panthoot_edge.common.errors import PanthootError, nearest
 from panthoot_edge.common.labels import BACKGROUND, UNSURE, is_background, is_unsure
+from panthoot_edge.detect.settings import zone_named
 from panthoot_edge.features.band import STEP_S, WINDOW_S
 from panthoot_edge.tables.boxes import Box, fitted
 from panthoot_edge.tables.table import tidy
@@ -24,6 +29,26 @@ from panthoot_trainer.settings import DataSettings
 
 PIECE_S = 10
 """Unmarked audio is cut into examples of at most this length."""
+MOST_NAMED = 20
+
+
+class _Placing:
+    """Gives recordings their sites and zones, and remembers those that fit no row of the deployments table, or two."""
+
+    def __init__(self, settings: DataSettings) -> None:
+        self._deployments = Deployments(settings.deployments, settings.date_order) if settings.deployments else None
+        self._zone, self._misfits = zone_named(settings.timezone) if settings.timezone else None, list[str]()
+
+    def of(self, path: Path, origin: Origin) -> tuple[str | None, tzinfo | None]:
+        try:
+            return site_and_zone(path, origin, self._deployments, self._zone)
+        except PanthootError as error:
+            self._misfits.append(str(error))
+            return None, self._zone
+
+    def warnings(self) -> list[str]:
+        more = len(self._misfits) - MOST_NAMED
+        return self._misfits[:MOST_NAMED] + [f"{more} more recordings get no site from that table"] * (more > 0)
 
 
 def load_dataset(sources: Sequence[Path], settings: DataSettings) -> Dataset:
@@ -41,6 +66,7 @@ def load_dataset(sources: Sequence[Path], settings: DataSettings) -> Dataset:
         entries += [replace(entry, path=spelt(entry.path)) for entry in found]
         tabled |= {spelt(path): own for path, own in boxes.items()}
     groups = {entry.group for entry in entries}
+    placing = _Placing(settings)
 
     written = [entry.label for entry in entries] + [box.label for boxes in tabled.values() for box in boxes]
     rename = _naming(
@@ -54,7 +80,7 @@ def load_dataset(sources: Sequence[Path], settings: DataSettings) -> Dataset:
     for path in dict.fromkeys([*listed, *tabled]):
         own = listed[path]
         try:
-            recording = describe(path, own[0] if own else None, settings.date_order, dataset.unreadable)
+            recording = describe(path, own[0] if own else None, settings.date_order, dataset.unreadable, placing)
         except PanthootError as error:
             dataset.unreadable.append(str(error))
             continue
@@ -70,6 +96,7 @@ def load_dataset(sources: Sequence[Path], settings: DataSettings) -> Dataset:
             gaps = _unmarked(boxes_here, 0, recording.duration_s, rename(BACKGROUND))
             dataset.examples += [Example(recording, gap) for gap in gaps]
 
+    dataset.warnings += placing.warnings()
     if not dataset.examples:
         cause = (dataset.unreadable or dataset.warnings or ["no row, box or folder has a label that is sure"])[0]
         raise PanthootError(f"found no labelled audio in {', '.join(map(str, sources))}: {cause}")
@@ -77,7 +104,11 @@ def load_dataset(sources: Sequence[Path], settings: DataSettings) -> Dataset:
 
 
 def describe(
-    path: Path, entry: Entry | None = None, order: DateOrder | None = None, damaged: list[str] | None = None
+    path: Path,
+    entry: Entry | None = None,
+    order: DateOrder | None = None,
+    damaged: list[str] | None = None,
+    placing: _Placing | None = None,
 ) -> Recording:
     """Neighbouring recorders hear the same call, so without a given group, a day's recordings are one."""
     entry = entry or Entry(path, "")
@@ -90,7 +121,11 @@ def describe(
     written = origin.start.written
     day = date_in_name(path.stem, order) or (written and written.date()) or date_in_name(entry.group)
     group = entry.group or (day.isoformat() if day else str(path))
-    return Recording(path, audio.rate, duration_s, group, entry.recorder or origin.recorder, day, entry.site or None)
+    recorder = entry.recorder or origin.recorder
+    site, zone = placing.of(path, replace(origin, recorder=recorder)) if placing else (None, None)
+    clock = local_start(origin.start, zone)
+    day = clock.date() if clock and zone else day
+    return Recording(path, audio.rate, duration_s, group, recorder, day, site or entry.site or None, clock)
 
 
 def _naming(written: list[str], label_map: dict[str, str], warnings: list[str]) -> Callable[[str], str]:

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from panthoot_edge.common.errors import PanthootError, listed
+from panthoot_edge.common.wording import counted
 from panthoot_edge.detect.detector import rules_for
 from panthoot_edge.detect.model import Model
 from panthoot_trainer.evaluation.alerts import USUAL_FALSE_ALERT_S
@@ -72,7 +73,7 @@ def compare(
 
 
 def summary(results: dict[str, Any]) -> Iterator[str]:
-    yield f"{results['recordings']} recordings, {results['hours']:.2f} h"
+    yield f"Both models heard {counted(results['recordings'], 'recording')}, {results['hours']:.2f} h in all."
     for label, own in results["labels"].items():
         yield f"{label}, {own['calls']} calls, allowing {own['false_allowed']} false alerts:"
         for side in SIDES:

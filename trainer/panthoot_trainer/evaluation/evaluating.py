@@ -6,20 +6,30 @@ from pathlib import Path
 from typing import Any
 
 from panthoot_edge.common.errors import PanthootError
-from panthoot_edge.common.files import replacing
+from panthoot_edge.common.files import replacing, write_durably
+from panthoot_edge.common.wording import counted
 from panthoot_edge.detect.model import Model
 from panthoot_edge.detect.summary import state_false_alerts
 from panthoot_trainer.data.discover import load_dataset
 from panthoot_trainer.data.examples import Dataset
 from panthoot_trainer.data.split import held_out
+from panthoot_trainer.evaluation.events_table import events_csv
 from panthoot_trainer.evaluation.figures import in_words
 from panthoot_trainer.evaluation.readiness import ALLOWED_PER_DAY
+from panthoot_trainer.evaluation.recorders import recorders_of
 from panthoot_trainer.evaluation.results import results_of
 from panthoot_trainer.evaluation.scoring import ScoredRecording, score_recordings
 from panthoot_trainer.settings import DataSettings
 
-FIGURES, REPORT = "figures.json", "report.html"
-NAMES = {"precision": "precision", "recall": "recall", "f1": "F1", "uar": "UAR", "ap": "AP", "roc_auc": "ROC AUC"}
+FIGURES, REPORT, EVENTS = "figures.json", "report.html", "events.csv"
+NAMES = {
+    "precision": "precision (the share of its answers that are right)",
+    "recall": "recall (the share of the examples that it names)",
+    "f1": "F1 (a mean of those two)",
+    "uar": "UAR (recall averaged over the labels)",
+    "ap": "AP (precision averaged over all thresholds)",
+    "roc_auc": "ROC AUC (how often a call scores above another sound)",
+}
 
 
 def evaluate(
@@ -37,6 +47,9 @@ def evaluate(
         from panthoot_trainer.evaluation.report import report_html
 
         write_report(out, json.dumps(results, indent=1, allow_nan=False), report_html(model, results, scored))
+        recorders = recorders_of(dataset, [item.recording for item in scored])
+        sites = [item.recording.site or recorders[item.recording] for item in scored]
+        write_durably(out / EVENTS, events_csv(model, scored, sites).encode(errors="replace"))
     return results
 
 
@@ -64,12 +77,15 @@ def write_report(out: Path, figures: str, page: str) -> None:
 
 def summary(results: dict[str, Any]) -> Iterator[str]:
     """What a station would do comes first. How scores sort files says nothing of that, so a detector's is left out."""
-    yield f"{results['recordings']} recordings, {results['hours']:.2f} h; in brackets, 95 % intervals"
+    yield (
+        f"The model heard {counted(results['recordings'], 'recording')}, {results['hours']:.2f} h in all. "
+        "Brackets hold 95 % intervals."
+    )
     if not (events := results["events"]):
         for level in ("files", "taxa"):
             if figures := results.get(level):
                 yield f"{figures['count']} {'files by their wider groups' if level == 'taxa' else level}:"
-                yield from (f"  {name:<10} {in_words(figures[key])}" for key, name in NAMES.items())
+                yield from (f"  {in_words(figures[key])}  {name}" for key, name in NAMES.items())
         yield state_false_alerts(None)
         return
     met = {label: own for label, own in events["labels"].items() if own["calls"] or own["false"]}
@@ -78,12 +94,17 @@ def summary(results: dict[str, Any]) -> Iterator[str]:
         false = f"{own['false']} false alerts, {own['false_alarm_s']:,.0f} s in false alarm"
         yield f"{label}: {own['found']} of {own['calls']} calls found, {false}{delay}"
         yield f"  share found {in_words(own['share_found'])}; precision {in_words(own['precision'])}"
+    for site, there in results["sites"].items():
+        yield "At {}: {found} of {calls} calls found, {false} false alerts".format(site, **there["events"])
     yield events["false_alerts_in_words"]
     for label, own in met.items():
         if points := _turning_points(own.get("curve")):
             yield f"{label} at other thresholds: {'; '.join(points)}"
     if files := results["files"]:
-        yield f"with thresholds ignored, its scores sort {files['count']} examples with UAR {in_words(files['uar'])}"
+        yield (
+            f"With thresholds ignored, its scores sort {counted(files['count'], 'example')} with UAR "
+            f"{in_words(files['uar'])}. UAR is the share that is named right, averaged over the labels."
+        )
     yield results["readiness"]["headline"]
     yield from (f"  {reason}" for reason in results["readiness"]["reasons"])
 

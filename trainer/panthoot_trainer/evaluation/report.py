@@ -10,6 +10,7 @@ import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 from matplotlib.ticker import MaxNLocator
 
+from panthoot_edge.archive.placing import for_the_eye, later
 from panthoot_edge.common.errors import PanthootError
 from panthoot_edge.common.labels import is_background
 from panthoot_edge.detect.model import Model
@@ -56,6 +57,7 @@ def _playable(mistakes: Sequence[Mistake], model: Model) -> list[dict[str, Any]]
             picture, sound, start_s, end_s = picture_and_sound(mistake, model)
             media = {"picture": _data_uri(picture, "image/png"), "sound": _data_uri(sound, "audio/flac")}
             where = {"file": mistake.recording.path.name, "start_s": start_s, "end_s": end_s}
+            where |= {"site": mistake.recording.site, "clock": for_the_eye(later(mistake.recording.clock, start_s))}
             found.append({"what": mistake.what} | where | media)
     return found
 

@@ -25,10 +25,12 @@ MOST_RECORDERS = 200
 def results_of(
     model: Model, dataset: Dataset, scored: Sequence[ScoredRecording], allowed_per_day: float
 ) -> dict[str, Any]:
-    by_recorder = defaultdict[str, list[ScoredRecording]](list)
+    by_recorder, by_site = (defaultdict[str, list[ScoredRecording]](list) for _ in range(2))
     recorders = recorders_of(dataset, [item.recording for item in scored])
     for item in scored:
         by_recorder[recorders[item.recording]].append(item)
+        if item.recording.site:
+            by_site[item.recording.site].append(item)
     leaks = also_trained_on(model, scored)
     warnings = list(dataset.warnings)
     if leaks["recordings"]:
@@ -61,13 +63,16 @@ def results_of(
         **overall,
         "readiness": overall["events"]
         and readiness(overall["events"], groups, has_leaks=any(leaks.values()), allowed_per_day=allowed_per_day),
-        "recorders": {
-            name: _figures(model, items, detailed=False) for name, items in sorted(by_recorder.items())[:MOST_RECORDERS]
-        },
+        "sites": _figures_of_each(model, by_site),
+        "recorders": _figures_of_each(model, by_recorder),
         "also_trained_on": leaks,
         "warnings": warnings,
         "left_out": dataset.unreadable,
     }
+
+
+def _figures_of_each(model: Model, parts: dict[str, list[ScoredRecording]]) -> dict[str, Any]:
+    return {name: _figures(model, items, detailed=False) for name, items in sorted(parts.items())[:MOST_RECORDERS]}
 
 
 def _figures(model: Model, scored: Sequence[ScoredRecording], *, detailed: bool) -> dict[str, Any]:

@@ -43,7 +43,7 @@ def train_project(
     noises = store_all(store, whole_files(settings.noise, BACKGROUND, unreadable), unreadable) if settings.noise else []
     taught = [Taught(item, own.source == "verdict", (own.day, own.recording)) for item, own in about.items()]
     sure = [own.item for own in taught if own.is_sure]
-    log.info("%d of these are examples and verdicts; the search labelled the rest", len(sure))
+    log.info("Of these, %d are examples and verdicts. The search labelled the rest.", len(sure))
 
     def tell(what: str, done: float) -> None:
         report(what, READING_SHARE + done * (1 - READING_SHARE))

@@ -1,5 +1,6 @@
 """A project's folder. It holds all but the archive itself, so it can be carried to another machine."""
 
+import hashlib
 import sqlite3
 from contextlib import closing
 from functools import cached_property
@@ -84,6 +85,11 @@ class ProjectFolder:
         return load_model(self.path / EMBEDDING_FILE)
 
     @property
+    def embedding_id(self) -> str:
+        """Without the time that it takes to load the model."""
+        return hashlib.sha256((self.path / EMBEDDING_FILE).read_bytes()).hexdigest()[:8]
+
+    @property
     def index_file(self) -> Path:
         return self.path / "index.bin"
 
@@ -91,6 +97,11 @@ class ProjectFolder:
     def clips(self) -> Path:
         """The audio of the examples and the verdicts, so that training needs none of the cards that they came from."""
         return self.path / "clips"
+
+    @property
+    def deployments_file(self) -> Path:
+        """A copy of the table that it was last given, if any."""
+        return self.path / "deployments.csv"
 
     @property
     def models(self) -> Path:

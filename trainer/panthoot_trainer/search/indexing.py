@@ -13,6 +13,7 @@ from panthoot_edge.audio.identity import recording_id
 from panthoot_edge.common.dates import DateOrder
 from panthoot_edge.common.errors import PanthootError
 from panthoot_edge.common.progress import progress
+from panthoot_edge.common.wording import counted
 from panthoot_edge.detect.model import Model
 from panthoot_trainer.search.embedding import check_rate, embed_stretches, stretch_s_of
 from panthoot_trainer.search.folder import ProjectFolder
@@ -57,7 +58,7 @@ def index_files(
     """Gives the number of files that could not be read to their end. Each is named in the log."""
     index, recordings, failures = Index(folder), Recordings(folder), Failures()
     if not index.is_whole:
-        log.warning("%s is cut short; what it has lost is indexed again", folder.index_file)
+        log.warning("%s is cut short. What it has lost is indexed again.", folder.index_file)
         index.forget_lost_rows()
     paths: dict[str, Path] = {}
     for path in progress(files, "looking at files"):
@@ -69,7 +70,7 @@ def index_files(
         recordings.seen_at(paths.items())
     done = recordings.indexed()
     new = [path for id, path in paths.items() if id not in done]
-    log.info("indexing %d new recordings; %d were indexed before", len(new), len(paths) - len(new))
+    log.info("Indexing %s; %d were indexed before.", counted(len(new), "new recording"), len(paths) - len(new))
 
     waiting, saved_at = list[tuple[Path, Indexed]](), time.monotonic()
     outcomes = work_through(Embed(folder.embedding, folder.band, date_order), new, None, workers=workers)
@@ -79,6 +80,4 @@ def index_files(
             index.append(waiting)
             waiting, saved_at = [], time.monotonic()
     index.append(waiting)
-    with folder.database:
-        recordings.name_sites()
     return failures.count

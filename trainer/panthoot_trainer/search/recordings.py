@@ -2,14 +2,16 @@
 
 import json
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import asdict, dataclass
-from datetime import datetime, timedelta
+from datetime import datetime, tzinfo
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from panthoot_edge.archive.deployments import Deployments
+from panthoot_edge.archive.placing import later, local_start, site_and_zone
 from panthoot_edge.archive.search_loop import Stretch
 from panthoot_edge.archive.sites import choose_sites
 from panthoot_edge.audio.identity import recording_id
@@ -17,6 +19,7 @@ from panthoot_edge.audio.metadata import Origin
 from panthoot_edge.audio.start import Start
 from panthoot_edge.common.errors import PanthootError
 from panthoot_edge.common.text import printable
+from panthoot_edge.detect.settings import zone_named
 from panthoot_trainer.search.embedding import span_of
 from panthoot_trainer.search.folder import ProjectFolder
 
@@ -33,6 +36,7 @@ class Known:
     site: str | None
     rows: range
     """Its rows in the index."""
+    zone: tzinfo | None = None
 
     @cached_property
     def found_at(self) -> Path | None:
@@ -50,8 +54,7 @@ class Known:
         return written.date().isoformat() if written else self.id
 
     def stretch(self, start_s: float, end_s: float, label: str, score: float | None = None) -> Stretch:
-        written = self.origin.start.written
-        clock = written + timedelta(seconds=start_s) if written else None
+        clock = later(local_start(self.origin.start, self.zone), start_s)
         return Stretch(self.id, self.found_at or self.places[0], start_s, end_s, label, score, self.site, clock)
 
 
@@ -88,7 +91,9 @@ class Recordings:
 
     def add(self, id: str, path: Path, duration_s: float, origin: Origin) -> None:
         written = origin.start.written
-        told = json.dumps(asdict(origin) | {"start": written and written.isoformat()})
+        told = json.dumps(
+            asdict(origin) | {"start": written and written.isoformat(), "zone_word": origin.start.zone_word}
+        )
         self._database.execute(
             "INSERT OR IGNORE INTO recordings (path, path_from_project, id, duration_s, origin) VALUES (?, ?, ?, ?, ?)",
             (*self._places(path), id, duration_s, told),
@@ -100,14 +105,22 @@ class Recordings:
             ((*self._places(path), id) for id, path in paths),
         )
 
-    def name_sites(self) -> None:
-        every = map(self._of, self._database.execute(f"SELECT {_COLUMNS} FROM recordings WHERE rows"))
+    def name_sites(self, deployments: Deployments | None, zone: tzinfo | None, misfit: Callable[[str], None]) -> None:
+        """`misfit` is told of each recording that fits no row of the table, or two. That one gets no site."""
+        every = list(map(self._of, self._database.execute(f"SELECT {_COLUMNS} FROM recordings WHERE rows")))
         # Two cards may have had the same path, so the id stands for the file's name.
-        sites = choose_sites({known.places[0].with_name(known.id): known.origin for known in every})
-        self._database.executemany(
-            "UPDATE recordings SET site = ? WHERE id = ?",
-            [(printable(site), path.name) for path, site in sites.items()],
-        )
+        guessed = {} if deployments else choose_sites({own.places[0].with_name(own.id): own.origin for own in every})
+        for known in every:
+            try:
+                site, own_zone = site_and_zone(known.places[0], known.origin, deployments, zone)
+            except PanthootError as error:
+                site, own_zone = None, zone
+                misfit(str(error))
+            site = site or guessed.get(known.places[0].with_name(known.id))
+            self._database.execute(
+                "UPDATE recordings SET site = ?, origin = json_set(origin, '$.zone', ?) WHERE id = ?",
+                (site and printable(site), own_zone and str(own_zone), known.id),
+            )
 
     def _places(self, path: Path) -> tuple[bytes, bytes]:
         absolute = relative = path.parent.resolve() / path.name
@@ -124,7 +137,8 @@ class Recordings:
     def _of(self, row: tuple[Any, ...]) -> Known:
         id, path, from_project, duration_s, told, site, first_row, rows = row
         fields = json.loads(told)
-        start = Start(fields["start"] and datetime.fromisoformat(fields["start"]))
+        start = Start(fields["start"] and datetime.fromisoformat(fields["start"]), fields.pop("zone_word", ""))
+        zone = zone_named(name) if (name := fields.pop("zone", None)) else None
         origin = Origin(**fields | {"start": start, "position": fields["position"] and tuple(fields["position"])})
         places = Path(os.fsdecode(path)), Path(os.path.normpath(self._home / os.fsdecode(from_project)))
-        return Known(id, places, duration_s, origin, site, range(first_row or 0, (first_row or 0) + rows))
+        return Known(id, places, duration_s, origin, site, range(first_row or 0, (first_row or 0) + rows), zone)

@@ -5,17 +5,23 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from panthoot_edge.archive.deployments import Deployments
+from panthoot_edge.archive.pool import Failures
 from panthoot_edge.archive.search_loop import is_project
 from panthoot_edge.audio.file import AudioFile
 from panthoot_edge.audio.finding import find_audio
+from panthoot_edge.common.database import get_meta, set_meta
 from panthoot_edge.common.dates import DateOrder
 from panthoot_edge.common.errors import PanthootError
+from panthoot_edge.common.files import write_durably
 from panthoot_edge.detect.model import Model
+from panthoot_edge.detect.settings import zone_named
 from panthoot_edge.features.band import RATES
 from panthoot_trainer.search.examples import propose_band
 from panthoot_trainer.search.folder import ProjectFolder
 from panthoot_trainer.search.indexing import index_files
 from panthoot_trainer.search.project import Answer, Project
+from panthoot_trainer.search.recordings import Recordings
 
 log = logging.getLogger(__name__)
 Band = tuple[float, float]
@@ -32,8 +38,11 @@ def start(
     band: Band | None = None,
     workers: int | None = None,
     date_order: DateOrder | None = None,
+    deployments: Path | None = None,
+    timezone: str | None = None,
 ) -> int:
-    """Gives the number of files that could not be read to their end."""
+    """Gives the number of files that could not be read to their end, or that fit no row of the deployments table."""
+    table = Deployments(deployments, date_order) if deployments else None
     if missing := next((own for own in archive if not own.exists()), None):
         raise PanthootError(f"{missing}: no such file or folder")
     home = path.resolve()
@@ -57,7 +66,22 @@ def start(
         if embedding and embedding.id != folder.embedding.id:
             raise PanthootError(f"{path} was started with another embedding; {embedding.name} needs a new project")
         project.store(examples, as_examples=True)
-        return index_files(folder, files, workers=workers, date_order=date_order) if files else 0
+        failures = index_files(folder, files, workers=workers, date_order=date_order) if files else 0
+        return failures + _name_sites(folder, table, timezone, date_order)
+
+
+def _name_sites(folder: ProjectFolder, table: Deployments | None, timezone: str | None, order: DateOrder | None) -> int:
+    """The project keeps a table and a zone, for the cards that are added later."""
+    failures, database, kept = Failures(), folder.database, folder.deployments_file
+    with database:
+        if table:
+            write_durably(kept, table.path.read_bytes())
+            set_meta(database, deployments_order=order)
+        elif kept.is_file():
+            table = Deployments(kept, get_meta(database, "deployments_order"))
+        set_meta(database, timezone=(timezone := timezone or get_meta(database, "timezone")))
+        Recordings(folder).name_sites(table, zone_named(timezone) if timezone else None, failures.add)
+    return failures.count
 
 
 def _band(examples: Sequence[Answer], files: Sequence[Path], given: Band | None) -> Band:
@@ -69,7 +93,7 @@ def _band(examples: Sequence[Answer], files: Sequence[Path], given: Band | None)
     if given:
         return given
     band = propose_band(examples, rate / 2)
-    log.info("searching %g-%g Hz, which stands out in the example; another --band needs a new project", *band)
+    log.info("The search covers %g-%g Hz, which stands out in the example. Another --band needs a new project.", *band)
     return band
 
 

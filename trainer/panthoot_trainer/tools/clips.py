@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from panthoot_edge.archive.placing import later
 from panthoot_edge.audio.file import AudioFile
 from panthoot_edge.common.arrays import Floats
 from panthoot_edge.common.errors import PanthootError
@@ -29,5 +30,6 @@ def with_audio(dataset: Dataset, margin_s: float = 0) -> Iterator[tuple[Example,
 def cut_clips(dataset: Dataset, out: Path, margin_s: float) -> tuple[int, Path]:
     folder = ClipFolder(out)
     for example, samples in with_audio(dataset, margin_s):
-        folder.add(example, f"{example.box.start_s:.3f}", samples, example.recording.rate)
+        recording, start_s = example.recording, example.box.start_s
+        folder.add(example, f"{start_s:.3f}", samples, recording.rate, later(recording.clock, start_s))
     return folder.finish()

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import soundfile
 
+from panthoot_edge.archive.shared_clips import new_folder, unused
 from panthoot_edge.audio.file import AudioFile
 from panthoot_edge.audio.sndfile import for_libsndfile
 from panthoot_edge.common.arrays import Floats
@@ -18,7 +19,6 @@ from panthoot_edge.common.text import cell
 from panthoot_edge.features.band import BANDS, STEP_S, BandFrontEnd
 from panthoot_edge.features.logmel import LogMelFrontEnd, analysis_of, decibels
 from panthoot_edge.features.spectra import Spectra
-from panthoot_trainer.tools.folder import new_folder, unused
 
 log = logging.getLogger(__name__)
 PARTS = 8
@@ -48,7 +48,12 @@ def condense_all(
                     kept_s += length_s
             except PanthootError as error:
                 left_out.append(str(error))
-    log.info("kept %.1f of %.1f minutes; %s maps them back", kept_s / 60, heard_s / 60, out / "map.csv")
+    log.info(
+        "Of %.1f minutes, %.1f are kept. %s says where each stretch came from.",
+        heard_s / 60,
+        kept_s / 60,
+        out / "map.csv",
+    )
     return left_out
 
 

@@ -39,6 +39,8 @@ def inspection(dataset: Dataset) -> Iterator[str]:
     yield "sample rates: " + ", ".join(f"{rate} Hz ({count})" for rate, count in sorted(rates.items()))
     if recorders := sorted({recording.recorder for recording in recordings if recording.recorder}):
         yield f"recorders: {listed(recorders, 20)}"
+    if sites := sorted({recording.site for recording in recordings if recording.site}):
+        yield f"sites: {listed(sites, 20)}"
     if days := sorted(recording.day for recording in recordings if recording.day):
         yield f"dates: {days[0]} to {days[-1]}"
     yield f"band without --band: {front.low_hz:g}-{front.high_hz:g} Hz"
