@@ -1,6 +1,6 @@
 """The one path from samples to events."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -11,6 +11,7 @@ from panthoot_edge.common.errors import PanthootError, nearest
 from panthoot_edge.detect.card import Rule
 from panthoot_edge.detect.events import Event, Tracker
 from panthoot_edge.detect.model import Model
+from panthoot_edge.detect.recent_scores import RecentScores
 
 BRIDGED_GAP_S = 30
 """An event stays open across lost audio up to this long, so that a station which lags does not alert anew."""
@@ -59,8 +60,7 @@ class Detector:
             for column, label in enumerate(model.labels)
             if label in rules
         }
-        self._kept = max((tracker.length for tracker in self._trackers.values()), default=1)
-        self._recent = np.empty((0, len(model.labels)), np.float32)
+        self._recent = RecentScores(model.score, self._trackers, len(model.labels))
         self._latest_s = 0.0
         self._open = set[int]()
         self.set_thresholds(thresholds or {})
@@ -77,7 +77,7 @@ class Detector:
     @property
     def scores(self) -> dict[str, float]:
         """Each label's averaged score at this moment."""
-        columns = self._recent.T.tolist()
+        columns = self._recent.latest().T.tolist()
         return {own.label: sum(columns[i][-own.length :]) / own.length for i, own in self._trackers.items()}
 
     @property
@@ -88,14 +88,25 @@ class Detector:
     def set_thresholds(self, thresholds: Mapping[str, float]) -> None:
         """From the next window on. Open events stay open."""
         rules = rules_for(self.model, thresholds)
-        self._thresholds = np.full(len(self.model.labels), np.inf, np.float32)
-        for column, tracker in self._trackers.items():
+        for tracker in self._trackers.values():
             tracker.rule = rules[tracker.label]
-            self._thresholds[column] = tracker.rule.threshold - 1e-6
+        self._recent.take_up_rules()
+
+    def next_change_s(self, longest_delay_s: float = 0) -> float:
+        """How far the stream must have come before any event can start or end, whatever is heard until then.
+
+        A label that averages over less than `longest_delay_s` is taken to be in no hurry, by the difference.
+        """
+        step_s = self._timing.step_s
+        next_s = self._origin_s + self._scored * step_s
+        starts = self._recent.windows_to_an_alert(besides=self._open)
+        changes = [(next_s + (count - 1) * step_s, length) for count, length in starts]
+        changes += [(own.earliest_end_s(next_s), own.length) for own in map(self._trackers.__getitem__, self._open)]
+        return self._timing.span_s + min(at_s + max(0, longest_delay_s - length * step_s) for at_s, length in changes)
 
     def end_events(self) -> list[Event]:
         """End the open events without scoring anything more."""
-        return self._end_events()
+        return self._end_events(judge=False)
 
     def feed(self, samples: ArrayLike) -> list[Event]:
         """Take floats or signed integers, shaped (samples,) or (samples, channels).
@@ -119,9 +130,14 @@ class Detector:
         self._restart()
         return events
 
-    def _end_events(self) -> list[Event]:
-        ended = [event for _, tracker in self._stirring(self._recent) for event in tracker.finish(self.position_s)]
-        self._recent, self._open = self._recent[:0], set()
+    def _end_events(self, *, judge: bool = True) -> list[Event]:
+        ended = []
+        for column in sorted(self._open.union(self._recent.may_reach_as_it_is() if judge else ())):
+            if column not in self._open:
+                self._trackers[column].catch_up(self._recent.latest()[:, column].tolist(), self._latest_s)
+            ended += self._trackers[column].finish(self.position_s)
+        self._recent.clear()
+        self._open = set()
         return [self._inside(event) for event in ended]
 
     def _restart(self) -> None:
@@ -138,22 +154,17 @@ class Detector:
     def _follow(self, windows: Floats) -> list[Event]:
         if not len(windows):
             return []
-        scores, first_s = self.model.score(windows), self._origin_s + self._scored * self._timing.step_s
+        recent, changes = self._recent, []
+        reaching = recent.add(windows, everything=bool(self._open or self.on_scores))
         if self.on_scores:
-            self.on_scores(scores, first_s)
-        recent, changes = np.concatenate([self._recent, scores]), []
-        for column, tracker in self._stirring(recent):
-            changes += tracker.follow(scores[:, column].tolist(), self._origin_s, self._scored)
+            self.on_scores(recent.new(), self._origin_s + self._scored * self._timing.step_s)
+        for column in sorted(self._open.union(reaching)):  # of thousands of labels, only a few need following
+            (tracker := self._trackers[column]).catch_up(recent.before(column), self._latest_s)
+            changes += tracker.follow(recent.new()[:, column].tolist(), self._origin_s, self._scored)
             (self._open.add if tracker.is_open else self._open.discard)(column)
-        self._recent, self._scored = recent[-self._kept :], self._scored + len(windows)
+        self._scored += len(windows)
         self._latest_s = self._origin_s + (self._scored - 1) * self._timing.step_s
         return [event for _, event in sorted(changes, key=lambda change: change[0])] if changes else []
-
-    def _stirring(self, scores: Floats) -> Iterator[tuple[int, Tracker]]:
-        """No mean reaches a threshold that no score does, so of thousands of labels only a few need following."""
-        for column in sorted(self._open.union((scores >= self._thresholds).nonzero()[1].tolist())):
-            self._trackers[column].catch_up(self._recent[:, column].tolist(), self._latest_s)
-            yield column, self._trackers[column]
 
     def _as_block(self, samples: np.ndarray) -> Floats:
         block = samples[:, None] if samples.ndim == 1 else samples

@@ -1,5 +1,6 @@
 """From one label's scores to its events."""
 
+import math
 from collections import deque
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -71,9 +72,21 @@ class Tracker:
                 self._held_s, self._peak = now_s, max(self._peak, average)
                 if score >= floor:
                     self._heard_s = now_s + self._window_s
-            elif now_s - self._held_s >= max(self.rule.hold_s, min((self._held_s - self._open.start_s) / 10, 10)):
+            elif now_s - self._held_s >= self._hold_s(self._held_s):
                 changes.append((now_s, self._end()))
         return changes
+
+    def earliest_end_s(self, next_s: float) -> float:
+        """The start of the first window, from `next_s` on, that could end the open event: if all scored 0."""
+        assert self._open is not None
+        recent = [*[0.0] * (self.length - len(self._recent)), *self._recent]
+        total, held_s, floor = sum(recent), self._held_s, self.rule.threshold * self.rule.release
+        for score in recent:
+            if not (total := total - score) / self.length >= floor + 1e-9:
+                break
+            held_s, next_s = next_s, next_s + self._step_s
+        steps = math.ceil((held_s + self._hold_s(held_s) - next_s) / self._step_s - 1e-6)
+        return next_s + max(0, steps) * self._step_s
 
     def finish(self, end_s: float) -> list[Event]:
         """The audio stops at `end_s`. The tracker can go on afterwards, as on a new stream."""
@@ -86,6 +99,10 @@ class Tracker:
             changes.append(self._end())
         recent.clear()
         return changes
+
+    def _hold_s(self, held_s: float) -> float:
+        assert self._open is not None
+        return max(self.rule.hold_s, min((held_s - self._open.start_s) / 10, 10))
 
     def _start(self, average: float) -> Event:
         floor = self.rule.threshold * self.rule.release
