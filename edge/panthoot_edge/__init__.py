@@ -1,5 +1,6 @@
 """Panthoot's station, and everything else that only runs a model. `docs/python.md` shows the interface."""
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +12,9 @@ if TYPE_CHECKING:
     from panthoot_edge.detect.events import Event
     from panthoot_edge.detect.model import Model, load_model
     from panthoot_edge.detect.scanning import scan
+
+# Unless this is set before it loads, onnxruntime keeps an id of the machine and reports on its use to its makers.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 __version__ = "0.1.0"
 __all__ = ["Detector", "Event", "Model", "PanthootError", "Prediction", "embed", "load_model", "predict", "scan"]

@@ -1,73 +1,95 @@
-"""A small process that copies a microphone to standard output: an AU header with the device's name, then blocks.
+"""One opening of a microphone. Every call to its driver is made on a thread of its own, since a driver may hang.
 
-PortAudio lists devices only when it starts, and a driver that hangs takes its caller with it. So each attempt to
-use a microphone gets a process of its own, which the station can end.
+The sound waits in the driver's buffer, which fills without waking anybody, until the station asks for it or the
+buffer is two thirds full.
 """
 
-import json
-import os
-import struct
-import sys
+import queue
 import threading
 import time
+from contextlib import closing, suppress
 from typing import Any
 
-from panthoot_edge.audio.devices import Device, find_device, input_devices, portaudio
+import numpy as np
+
+from panthoot_edge.audio.devices import PERIOD_S, Request, as_problem, open_input, try_elsewhere
 from panthoot_edge.audio.losses import Losses
-from panthoot_edge.common.errors import PanthootError
-
-AU_HEADER = struct.Struct(">4sIIIII")
-AU_FLOAT32 = 6
-LOST = struct.Struct("=Q")
-"""Begins each block: the number of samples that were lost just before it."""
-RATES = (48000, 44100, 32000, 96000, 192000, 250000, 256000, 384000, 22050, 16000, 8000)
+from panthoot_edge.audio.pace import BLOCK_S, IDLE_S, samples_in
+from panthoot_edge.audio.ring import RingBuffer
+from panthoot_edge.audio.source import Opened, new_ring
 
 
-def capture(name: str | None, lowest_rate: float, rate: int | None, channel: int | None, block_s: float) -> None:
-    device = find_device(name, input_devices())
-    rates = [rate] if rate else [own for own in (*RATES, device.rate) if own >= lowest_rate]
-    with _open(device, rates, channel, block_s) as stream:
-        rate, note, out = round(stream.samplerate), device.name.encode(), sys.stdout.buffer
-        out.write(
-            AU_HEADER.pack(b".snd", AU_HEADER.size + len(note), 2**32 - 1, AU_FLOAT32, rate, stream.channels) + note
-        )
-        out.flush()
-        losses = Losses[bytes](rate, size := round(rate * block_s))
-        while True:
-            read, overflowed = stream.read(size)
-            unread = stream.read_available
-            for lost, block in losses.add(read, time.monotonic(), unread=unread, overflowed=overflowed):
-                out.write(LOST.pack(lost) + block)
-                out.flush()
+class Capture:
+    def __init__(self, request: Request, *, in_doubt: bool) -> None:
+        """One that is `in_doubt` is first tried in another process."""
+        self.opened: tuple[Opened, RingBuffer] | None = None
+        self.problem: str | None = None
+        self.ready = threading.Event()
+        """Set once it has opened, or failed to."""
+        self.heard_at = time.monotonic()
+        """When the driver last had any sound."""
+        self._asked, self._collected = queue.SimpleQueue[bool](), queue.SimpleQueue[None]()
+        self._thread = threading.Thread(target=self._run, args=(request, in_doubt), name="microphone", daemon=True)
+        self._thread.start()
 
+    def collect(self) -> None:
+        """Have all that the driver holds put into the ring."""
+        while not self._collected.empty():  # answers that came too late
+            self._collected.get()
+        self._asked.put(True)
+        with suppress(queue.Empty):
+            self._collected.get(timeout=IDLE_S)
 
-def _open(device: Device, rates: list[int], channel: int | None, block_s: float) -> Any:
-    """Both sides of a stereo card, since either may hold the capsule. Some cards open only with all their channels."""
-    wanted, cause = max(channel or 1, min(2, device.channels)), "it has no rate that is high enough for the model"
-    for channels in dict.fromkeys([wanted, max(wanted, device.channels)]):
-        for rate in rates:
-            try:
-                return portaudio().RawInputStream(
-                    rate, round(rate * block_s), device.number, channels, "float32", 3 * block_s
-                )
-            except portaudio().PortAudioError as error:
-                cause = str(error.args[0])
-    raise PanthootError(f"cannot record from {device.name!r}: {cause}")
+    def end(self) -> bool:
+        """Says whether the driver has let go. It may be called again."""
+        self._asked.put(False)
+        self._thread.join(IDLE_S / 2)
+        return not self._thread.is_alive()
 
+    def _run(self, request: Request, in_doubt: bool) -> None:
+        try:
+            if in_doubt:
+                try_elsewhere(request)
+            device, stream = open_input(request)
+            with closing(stream):
+                stream.start()
+                opened = Opened(device.name, round(stream.samplerate), stream.channels, live=True)
+                self.opened, self.heard_at = (opened, ring := new_ring(opened.rate)), time.monotonic()
+                self.ready.set()
+                self._record(stream, opened, ring)
+        except Exception as error:
+            self.problem = self.problem or as_problem(error)
+        finally:
+            self.ready.set()
 
-def _follow_parent() -> None:
-    os.read(0, 1)
-    os._exit(0)
+    def _record(self, stream: Any, opened: Opened, ring: RingBuffer) -> None:
+        """It reads only what is there: PortAudio's own wait wakes at every period, and aborts if a device vanishes."""
+        block = samples_in(BLOCK_S, opened.rate)
+        losses = Losses[np.ndarray](opened.rate, block, PERIOD_S)
+        holds_s = max(float(stream.latency), BLOCK_S / 2)
+        try:
+            while (asked := self._wait(holds_s * 2 / 3)) is not False:
+                # After too long away there may be a hole, whose place is found only to the nearest read.
+                most = block if time.monotonic() - self.heard_at > holds_s else 2**31
+                unread = stream.read_available
+                while size := min(unread, most):
+                    data, overflowed = stream.read(size)
+                    unread, self.heard_at = stream.read_available, time.monotonic()
+                    samples = np.frombuffer(data, np.int16).reshape(size, opened.channels)
+                    for lost, part in losses.add(samples, self.heard_at, unread=unread, overflowed=overflowed):
+                        ring.write(part, lost=lost)
+                    unread *= unread >= block
+                if asked:
+                    self._collected.put(None)
+        except Exception as error:  # noted here, since closing may hang
+            self.problem = as_problem(error)
+        finally:
+            ring.close()
+            self._collected.put(None)
 
-
-if __name__ == "__main__":
-    threading.Thread(target=_follow_parent, daemon=True).start()
-    try:
-        capture(**json.loads(sys.argv[1]))
-    except Exception as error:  # the station shows the last line of standard error as the reason
-        print(
-            error if isinstance(error, PanthootError) else f"the microphone failed: {error}",
-            file=sys.stderr,
-            flush=True,
-        )
-    os._exit(1)
+    def _wait(self, seconds: float) -> bool | None:
+        """Whether the station wants sound or an end. None if it has said nothing."""
+        try:
+            return self._asked.get(timeout=seconds)
+        except queue.Empty:
+            return None

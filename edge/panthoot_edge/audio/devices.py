@@ -1,11 +1,22 @@
-"""Microphones, as PortAudio lists them."""
+"""Microphones, as PortAudio lists and opens them."""
 
+import atexit
+import ctypes
+import json
 import re
+import subprocess
+import sys
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from panthoot_edge.common.errors import PanthootError
 
+PERIOD_S = 0.2
+"""A driver hands sound on in pieces of about this length, so an alert may wait as long."""
+ALSA_PERIODS = 32
+RATES = (48000, 44100, 32000, 96000, 192000, 250000, 256000, 384000, 22050, 16000, 8000)
+TRYING_S = 15
 _CARD_NUMBER = re.compile(r"\s*\((?:plug)?hw:\d+,\d+\)")
 
 
@@ -18,21 +29,81 @@ class Device:
     is_default: bool
 
 
+class Request(NamedTuple):
+    name: str | None
+    lowest_rate: float
+    rate: int | None = None
+    channel: int | None = None
+
+
 def portaudio() -> Any:
     try:
         import sounddevice
     except OSError:
         raise PanthootError("a microphone needs PortAudio: run `sudo apt install libportaudio2`") from None
+    atexit.unregister(sounddevice._exit_handler)  # a driver that hangs must not keep the process from ending
     return sounddevice
 
 
 def input_devices() -> list[Device]:
+    """As they are now. No microphone may be open."""
+    if "sounddevice" in sys.modules:  # PortAudio lists devices only when it starts
+        with suppress(portaudio().PortAudioError):
+            portaudio()._terminate()
+        portaudio()._initialize()
     default = portaudio().default.device[0]
     return [
         Device(info["index"], info["name"], channels, round(info["default_samplerate"]), info["index"] == default)
         for info in portaudio().query_devices()
         if (channels := info["max_input_channels"])
     ]
+
+
+def open_input(request: Request) -> tuple[Device, Any]:
+    """Both sides of a stereo card, since either may hold the capsule. Some cards open only with all their channels."""
+    device = find_device(request.name, input_devices())
+    rates = [request.rate] if request.rate else [own for own in (*RATES, device.rate) if own >= request.lowest_rate]
+    wanted = max(request.channel or 1, min(2, device.channels))
+    cause = "it has no rate that is high enough for the model"
+    for channels in dict.fromkeys([wanted, max(wanted, device.channels)]):
+        for rate in rates:
+            try:
+                return device, _stream(device, rate, channels)
+            except portaudio().PortAudioError as error:
+                cause = str(error.args[0])
+    raise PanthootError(f"cannot record from {device.name!r}: {cause}")
+
+
+def try_elsewhere(request: Request) -> None:
+    """Open and close it in a process of its own, since each search for microphones leaks a little memory."""
+    command = [sys.executable, "-P", "-m", __name__, json.dumps(request)]
+    try:
+        tried = subprocess.run(
+            command, stdin=subprocess.DEVNULL, capture_output=True, timeout=TRYING_S, start_new_session=True
+        )
+    except subprocess.TimeoutExpired:
+        raise PanthootError("the sound driver does not answer") from None
+    if tried.returncode:
+        raise PanthootError(
+            json.loads(tried.stdout.splitlines()[-1]) if tried.stdout else "the sound driver has crashed"
+        )
+
+
+def as_problem(error: Exception) -> str:
+    return str(error) if isinstance(error, PanthootError) else f"the microphone failed: {error}"
+
+
+def _stream(device: Device, rate: int, channels: int) -> Any:
+    """Of int16, and yet to be started. Its buffer lasts through a sleep, where that can be had."""
+    library, period, buffer_s = portaudio(), round(rate * PERIOD_S), 4 * PERIOD_S
+    if library.query_hostapis(library.query_devices(device.number)["hostapi"])["name"] == "ALSA":
+        with suppress(OSError, AttributeError):
+            # Left to itself, PortAudio cuts a buffer of any length into four.
+            (native := ctypes.CDLL(library._libname)).PaAlsa_SetNumPeriods(ALSA_PERIODS)
+            period, buffer_s = 0, ALSA_PERIODS * PERIOD_S
+            native.snd_config_update_free_global()  # the search has loaded every plug-in, video codecs and all
+    # Dither would make a dead input seem alive.
+    return library.RawInputStream(rate, period, device.number, channels, "int16", buffer_s, dither_off=True)
 
 
 def find_device(wanted: str | None, devices: list[Device]) -> Device:
@@ -50,3 +121,11 @@ def find_device(wanted: str | None, devices: list[Device]) -> Device:
         raise PanthootError(f"{wanted!r} fits several microphones: {names}; give more of the name")
     missing = "no microphone" if wanted is None else f"no file or microphone named {wanted!r}"
     raise PanthootError(f"there is {missing}; " + (f"the microphones are {names}" if names else "none is plugged in"))
+
+
+if __name__ == "__main__":
+    try:
+        open_input(Request(*json.loads(sys.argv[1])))[1].close()
+    except Exception as error:
+        print(json.dumps(as_problem(error)))
+        sys.exit(1)

@@ -1,10 +1,12 @@
 """A few seconds of sound, for a person to hear."""
 
 import io
+from typing import NamedTuple, Self
 
 import numpy as np
 import soundfile
 import soxr
+from numpy.typing import NDArray
 
 from panthoot_edge.common.arrays import Floats
 
@@ -14,19 +16,44 @@ EVENT_NOTE = "event_start_s="
 
 def loudest_channel(samples: Floats) -> Floats:
     """Mono, without the risk that channels in opposite phase cancel."""
-    if not np.isfinite(samples).all():
-        samples = np.nan_to_num(samples, posinf=0, neginf=0)
-    return samples[:, int(samples.var(axis=0).argmax()) if samples.shape[1] > 1 else 0]
+    return _loudest_of([samples])[0]
+
+
+def _loudest_of(parts: list[Floats]) -> list[Floats]:
+    """A part with one channel stands for as many alike as the others have."""
+    parts = [own if np.isfinite(np.vdot(own, own)) else np.nan_to_num(own, posinf=0, neginf=0) for own in parts]
+    channel = int(np.argmax(sum(len(own) * own.var(axis=0) for own in parts if own.shape[1] > 1)))
+    return [own[:, min(channel, own.shape[1] - 1)] for own in parts]
+
+
+class Excerpt(NamedTuple):
+    samples: NDArray[np.int16]
+    """Mono."""
+    rate: int
+
+    @classmethod
+    def of(cls, parts: list[Floats], rate: int, highest_rate: int, *, loud: bool = False) -> Self:
+        """The loudest channel of consecutive blocks. With `loud` it is turned up as far as it goes."""
+        pieces = _loudest_of(parts)
+        if rate > highest_rate:
+            resampler, rate = soxr.ResampleStream(rate, highest_rate, 1, quality="MQ"), highest_rate
+            pieces = [resampler.resample_chunk(piece, piece is pieces[-1]) for piece in pieces]
+        mono = np.concatenate(pieces)
+        peak = float(max(mono.max(initial=1e-6), -mono.min(initial=0)))
+        mono *= 2**15 * (0.95 / peak if loud or peak > 1 else 1)
+        return cls(np.rint(mono, out=mono).clip(-(2**15), 2**15 - 1, out=mono).astype(np.int16), rate)
+
+    def flac(self, note: str = "") -> bytes:
+        # This level is the first with long frames, which is as quick as the lowest and a little smaller.
+        with soundfile.SoundFile(
+            out := io.BytesIO(), "w", self.rate, 1, "PCM_16", format="FLAC", compression_level=3 / 8
+        ) as file:
+            if note:
+                file.comment = note
+            file.write(self.samples)
+        return out.getvalue()
 
 
 def flac_of(samples: Floats, rate: int, highest_rate: int, *, loud: bool = False, note: str = "") -> bytes:
-    """The loudest channel, as 16-bit FLAC. With `loud` it is turned up as far as it goes."""
-    mono = loudest_channel(samples)
-    if rate > highest_rate:
-        mono, rate = soxr.resample(mono, rate, highest_rate, "MQ"), highest_rate
-    peak = float(max(mono.max(initial=1e-6), -mono.min(initial=0)))
-    with soundfile.SoundFile(out := io.BytesIO(), "w", rate, 1, "PCM_16", format="FLAC", compression_level=0) as file:
-        if note:
-            file.comment = note
-        file.write(mono * (0.95 / peak) if loud or peak > 1 else mono)
-    return out.getvalue()
+    """The loudest channel, as 16-bit FLAC."""
+    return Excerpt.of([np.asarray(samples, np.float32)], rate, highest_rate, loud=loud).flac(note)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from panthoot_edge.audio.capture import AU_HEADER
+from panthoot_edge.audio.child import AU_HEADER
 from panthoot_edge.audio.decoder import Damaged, Unreadable
 from panthoot_edge.common.arrays import Floats, as_floats
 

@@ -1,6 +1,6 @@
 """The one reader of sound files."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from datetime import datetime, tzinfo
 from functools import cached_property, lru_cache
@@ -75,12 +75,16 @@ class AudioFile:
 
     def blocks(self, block_s: float = BULK_S, *, start_s: float = 0, end_s: float | None = None) -> Iterator[Floats]:
         """The samples from `start_s`, until `end_s` or until they run out."""
-        first, last = round(start_s * self.rate), 2**62 if end_s is None else round(end_s * self.rate)
         size = max(1, round(block_s * self.rate))
+        return self.blocks_of(lambda: size, start_s=start_s, end_s=end_s)
+
+    def blocks_of(self, size: Callable[[], int], *, start_s: float = 0, end_s: float | None = None) -> Iterator[Floats]:
+        """As `blocks`, each of as many samples as `size` then says."""
+        first, last = round(start_s * self.rate), 2**62 if end_s is None else round(end_s * self.rate)
         try:
             if first != self._position:
                 self._position = self._decoder.seek(first)
-            while self._position < last and len(block := self._decoder.read(min(size, last - self._position))):
+            while self._position < last and len(block := self._decoder.read(min(size(), last - self._position))):
                 self._position += len(block)
                 yield block
         except Damaged as error:

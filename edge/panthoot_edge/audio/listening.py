@@ -23,6 +23,14 @@ def is_dead(stretch: Floats) -> bool:
     return len(stretch) > _GLANCE or not stretch.any()
 
 
+def dead_stretches(samples: Floats, size: int) -> list[int]:
+    """The numbers of those that are dead. The last may be shorter than `size`."""
+    glances = zip(*(samples[offset::size, 0].tolist() for offset in (0, 1, 2) if offset < size), strict=False)
+    alive = {index for index, own in enumerate(glances) if math.isfinite(sum(own)) and max(own) > min(own)}
+    doubted = (index for index in range(-(-len(samples) // size)) if index not in alive)
+    return [index for index in doubted if is_dead(samples[index * size :][:size])]
+
+
 class Deafness:
     """Follows one stream, in blocks of any size. `spans` are the starts and ends, in seconds, of where it was dead."""
 
@@ -34,22 +42,19 @@ class Deafness:
     def hear(self, block: Floats) -> None:
         block = block if self._left is None else np.concatenate([self._left, block])
         whole = len(block) - len(block) % self._size
-        self._judge(block[:whole].reshape(-1, self._size, block.shape[1]))
+        self._judge(block[:whole])
         self._left = block[whole:] if whole < len(block) else None
 
     def finish(self) -> list[tuple[float, float]]:
         if self._left is not None:
-            self._judge(self._left[None])
+            self._judge(self._left)
             self._left = None
         return self.spans
 
-    def _judge(self, stretches: Floats) -> None:
-        size = stretches.shape[1]
-        for index, glance in enumerate(stretches[:, :_GLANCE, 0].tolist()):
-            if math.isfinite(sum(glance)) and max(glance) > min(glance):
-                continue
-            if is_dead(stretches[index]):
-                start_s, end_s = ((self._position + place * size) / self._rate for place in (index, index + 1))
-                joins = self.spans and self.spans[-1][1] == start_s
-                self.spans.append((self.spans.pop()[0] if joins else start_s, end_s))
-        self._position += size * len(stretches)
+    def _judge(self, samples: Floats) -> None:
+        for index in dead_stretches(samples, self._size):
+            edges = index * self._size, min(len(samples), (index + 1) * self._size)
+            start_s, end_s = ((self._position + edge) / self._rate for edge in edges)
+            joins = self.spans and self.spans[-1][1] == start_s
+            self.spans.append((self.spans.pop()[0] if joins else start_s, end_s))
+        self._position += len(samples)

@@ -4,14 +4,12 @@ import math
 import os
 import threading
 from collections.abc import Generator
-from dataclasses import dataclass
 
 import numpy as np
 
-from panthoot_edge.audio.capture import LOST
+from panthoot_edge.audio.pace import BLOCK_S, Pace, samples_in
 from panthoot_edge.audio.ring import RingBuffer
-from panthoot_edge.audio.source import BLOCK_S, Item, Opened, drain, new_ring
-from panthoot_edge.common.arrays import as_floats
+from panthoot_edge.audio.source import Item, Opened, drain, new_ring
 
 
 def read_exactly(descriptor: int, size: int) -> bytes:
@@ -23,25 +21,17 @@ def read_exactly(descriptor: int, size: int) -> bytes:
     return b"".join(parts)
 
 
-@dataclass(frozen=True)
-class Feed:
-    """How a pipe's samples come."""
+def pump(descriptor: int, ring: RingBuffer, rate: int, channels: int, sample_type: str, patience_s: float) -> None:
+    """Copy samples into the ring, a block at a time, until either ends. Then close the ring.
 
-    sample_type: str
-    patience_s: float
-    """How long their writer may be kept waiting for the scorer before audio is dropped."""
-    tells_losses: bool = False
-    """Whether each block begins with `LOST`."""
-
-
-def pump(descriptor: int, ring: RingBuffer, rate: int, channels: int, feed: Feed) -> None:
-    """Copy samples into the ring, a block at a time, until either ends. Then close the ring."""
-    frame, head = np.dtype(feed.sample_type).itemsize * channels, LOST.size * feed.tells_losses
+    Their writer is kept waiting for the scorer for up to `patience_s`, before audio is dropped.
+    """
+    frame = np.dtype(sample_type).itemsize * channels
     try:
-        while not ring.closed and len(data := read_exactly(descriptor, head + frame * round(rate * BLOCK_S))) > head:
-            samples = np.frombuffer(data, feed.sample_type, (len(data) - head) // frame * channels, head)
-            lost = LOST.unpack_from(data)[0] if head else 0
-            ring.write(as_floats(samples.reshape(-1, channels)), feed.patience_s, lost)
+        while not ring.closed and (data := read_exactly(descriptor, frame * samples_in(BLOCK_S, rate))):
+            ring.write(
+                np.frombuffer(data, sample_type, len(data) // frame * channels).reshape(-1, channels), patience_s
+            )
     finally:
         ring.close()
 
@@ -49,14 +39,14 @@ def pump(descriptor: int, ring: RingBuffer, rate: int, channels: int, feed: Feed
 class PipeSource:
     """16-bit mono from standard input. The writer is made to wait for the scorer, so nothing is lost."""
 
-    def __init__(self, rate: int) -> None:
-        self._rate = rate
+    def __init__(self, rate: int, pace: Pace) -> None:
+        self._rate, self._pace = rate, pace
 
     def items(self) -> Generator[Item, None, None]:
         yield Opened("standard input", self._rate, 1)
-        ring = new_ring(self._rate, 1)
-        threading.Thread(target=pump, args=(0, ring, self._rate, 1, Feed("<i2", math.inf)), daemon=True).start()
+        ring = new_ring(self._rate)
+        threading.Thread(target=pump, args=(0, ring, self._rate, 1, "<i2", math.inf), daemon=True).start()
         try:
-            yield from drain(ring, self._rate)
+            yield from drain(ring, self._rate, self._pace)
         finally:
             ring.close()

@@ -2,9 +2,7 @@
 
 from collections import deque
 
-import numpy as np
-
-from panthoot_edge.common.arrays import Floats
+from panthoot_edge.common.arrays import Floats, joined
 
 
 class RecentAudio:
@@ -25,8 +23,12 @@ class RecentAudio:
 
     def cut(self, start_s: float, end_s: float) -> Floats | None:
         """What there is between two times."""
+        return joined(parts) if (parts := self.parts(start_s, end_s)) else None
+
+    def parts(self, start_s: float, end_s: float) -> list[Floats]:
+        """The same, in pieces and without a copy."""
         parts = []
         for block_end_s, samples in self._blocks:
             first, last = (len(samples) + round((time_s - block_end_s) * self.rate) for time_s in (start_s, end_s))
             parts.append(samples[max(0, first) : max(0, last)])
-        return np.concatenate(parts) if any(map(len, parts)) else None
+        return [part for part in parts if len(part)]

@@ -1,6 +1,8 @@
 """What the daemon listens to. A source tells its story as a series of the items below."""
 
 import logging
+import math
+import threading
 import time
 from collections.abc import Generator, Iterator
 from dataclasses import dataclass
@@ -9,14 +11,17 @@ from pathlib import Path
 from typing import Protocol
 
 from panthoot_edge.audio.file import AudioFile
+from panthoot_edge.audio.pace import BLOCK_S as BLOCK_S
+from panthoot_edge.audio.pace import IDLE_S, Pace, samples_in
 from panthoot_edge.audio.ring import Block, RingBuffer
 from panthoot_edge.common.dates import DateOrder
+from panthoot_edge.common.errors import PanthootError
 
 log = logging.getLogger(__name__)
-BLOCK_S = 0.25
-BUFFER_S = 10
-IDLE_S = 0.5
-"""A source never keeps its reader waiting for longer than this."""
+BUFFER_S = 14
+"""Ten seconds beyond the longest sleep."""
+OPENING_S = 20
+RETRY_S = 3
 
 
 @dataclass(frozen=True)
@@ -42,6 +47,10 @@ class Lost:
     reason: str
 
 
+class NeedsRestart(PanthootError):
+    """Only a new process can open the input again."""
+
+
 Item = Opened | Block | Lost | None
 """None: nothing has happened for a moment."""
 
@@ -56,6 +65,7 @@ class FileSource:
     def __init__(
         self,
         path: Path,
+        pace: Pace | None = None,
         *,
         realtime: bool = False,
         zone: tzinfo | None = None,
@@ -64,7 +74,7 @@ class FileSource:
     ) -> None:
         """With `needs_start`, the log says why a file has none."""
         self._path, self._realtime, self._zone, self._order = path, realtime, zone, order
-        self._needs_start = needs_start
+        self._pace, self._needs_start = pace or Pace(), needs_start
 
     def items(self) -> Generator[Item, None, None]:
         with AudioFile(self._path) as audio:
@@ -73,31 +83,41 @@ class FileSource:
             yield Opened(name, audio.rate, audio.channels, utc, is_file=True, leaves_out_quiet=triggered)
             if self._needs_start and (reason := start.why_unknown(self._zone)):
                 log.info("%s has no start time: %s", name, reason)
-            due = time.monotonic()
-            size = round(BLOCK_S * audio.rate)
-            read = audio.blocks(16 * size / audio.rate)
-            for samples in (bulk[first : first + size] for bulk in read for first in range(0, len(bulk), size)):
+            pace, began = self._pace, time.monotonic()
+            for samples in audio.blocks_of(
+                lambda: samples_in(pace.least_s if self._realtime else pace.most_s, audio.rate)
+            ):
                 if self._realtime:
-                    due += len(samples) / audio.rate
-                    time.sleep(max(0, due - time.monotonic()))
+                    pace.sleep(began + audio.read_s - time.monotonic())
                 yield Block(samples)
 
 
-def new_ring(rate: int, channels: int) -> RingBuffer:
-    return RingBuffer(round(rate * BLOCK_S) * round(BUFFER_S / BLOCK_S), channels, rate)
+def new_ring(rate: int) -> RingBuffer:
+    return RingBuffer(samples_in(BUFFER_S, rate), rate)
 
 
-def drain(ring: RingBuffer, rate: int, stall_s: float = float("inf")) -> Iterator[Block | None]:
+def drain(ring: RingBuffer, rate: int, pace: Pace, stall_s: float = math.inf) -> Iterator[Block | None]:
     """A ring's blocks, until its writer closes it or has been silent for `stall_s`."""
     waited_s = 0.0
     while not ring.finished and waited_s < stall_s:
-        block = ring.read(round(rate * BLOCK_S), IDLE_S)
-        waited_s = 0 if block else waited_s + IDLE_S
+        began = time.monotonic()
+        if not ring.has(samples_in(pace.least_s, rate), otherwise=pace.wake):
+            pace.sleep(IDLE_S if waited_s else pace.least_s + BLOCK_S)
+        block = ring.read(samples_in(pace.most_s, rate))
+        waited_s = 0 if block else waited_s + time.monotonic() - began
         yield block
 
 
-def pause(seconds: float) -> Iterator[None]:
-    until = time.monotonic() + seconds
+def pause(seconds: float, pace: Pace | None = None) -> Iterator[None]:
+    until, pace = time.monotonic() + seconds, pace or Pace()
     while (left_s := until - time.monotonic()) > 0:
-        time.sleep(min(left_s, IDLE_S))
+        pace.sleep(min(left_s, IDLE_S))
+        yield None
+
+
+def until_ready(ready: threading.Event) -> Iterator[None]:
+    """Wait for an input to open, but no longer than `OPENING_S`."""
+    for _ in range(round(OPENING_S / IDLE_S)):
+        if ready.wait(IDLE_S):
+            return
         yield None

@@ -4,11 +4,12 @@ import errno
 import os
 import re
 import shutil
+from collections.abc import Generator
 
 from panthoot_edge.audio.address import read_address
-from panthoot_edge.audio.child import Child, ChildSource
-from panthoot_edge.audio.pipe import Feed
-from panthoot_edge.audio.source import BLOCK_S
+from panthoot_edge.audio.child import Child
+from panthoot_edge.audio.pace import Pace
+from panthoot_edge.audio.source import RETRY_S, Item, Lost, Opened, drain, pause, until_ready
 from panthoot_edge.common.errors import PanthootError
 
 PROTOCOLS = "http,https,tcp,tls,rtp,udp,crypto,httpproxy"
@@ -29,13 +30,36 @@ _CAUSES = {
 """ffmpeg's own lines quote the address, whole or in pieces, so they are only searched and never passed on."""
 
 
-class NetworkStream(ChildSource):
+class NetworkStream:
+    """ffmpeg is started again whenever it ends, or gives nothing for `stall_s`."""
+
     stall_s = 10
 
-    def __init__(self, url: str) -> None:
-        self._address = read_address(url)
+    def __init__(self, url: str, pace: Pace | None = None) -> None:
+        self._address, self._pace = read_address(url), pace or Pace()
         if not shutil.which("ffmpeg"):
             raise PanthootError("a stream needs ffmpeg: run `sudo apt install ffmpeg`")
+
+    def items(self) -> Generator[Item, None, None]:
+        while True:
+            child, heard_s = self._start(), 0.0
+            try:
+                yield from until_ready(child.ready)
+                if child.format and child.ring:
+                    rate, channels = child.format
+                    yield Opened(str(self._address), rate, channels, live=True)
+                    for block in drain(child.ring, rate, self._pace, self.stall_s):
+                        heard_s += len(block.samples) / rate if block else 0
+                        yield block
+                stalled = not (child.ring.finished if child.ring else child.ready.is_set())
+            finally:
+                child.end()
+            if (
+                reason := f"{self._address} has stopped sending" if stalled else self._why_ended(child, heard_s)
+            ) is None:
+                return
+            yield Lost(reason)
+            yield from pause(RETRY_S, self._pace)
 
     def _start(self) -> Child:
         quiet = ["-nostdin", "-hide_banner", "-nostats", "-loglevel", "level+info", "-analyzeduration", "500000"]
@@ -44,8 +68,7 @@ class NetworkStream(ChildSource):
         source += ["-segment_time_metadata", "1", "-i", "pipe:0"]
         tell_length = ["-af", f"ametadata=print:key={_LENGTH_KEY}:enable=not(n)"]
         output = ["-vn", "-map_metadata", "-1", "-c:a", "pcm_f32be", "-f", "au", "-"]
-        # Waiting a block's length absorbs a burst, and never holds a live stream back.
-        return Child(["ffmpeg", *quiet, *source, *tell_length, *output], Feed(">f4", BLOCK_S), self._file_list())
+        return Child(["ffmpeg", *quiet, *source, *tell_length, *output], self._file_list())
 
     def _file_list(self) -> bytes:
         # Its own time-out ends an ffmpeg whose station was killed.
@@ -57,12 +80,8 @@ class NetworkStream(ChildSource):
         url = self._address.url.replace("'", r"'\''")
         return "".join([f"file '{url}'\n", *(f"option {option}\n" for option in options)]).encode()
 
-    def _name(self, note: str) -> str:
-        return str(self._address)
-
-    def _why_lost(self, child: Child, last_line: str | None, heard_s: float) -> str | None:
-        if last_line is None:
-            return f"{self._address} has stopped sending"
+    def _why_ended(self, child: Child, heard_s: float) -> str | None:
+        """None if the audio has come to its proper end."""
         length = _LENGTH_US.search(child.first_words)
         if length and heard_s and heard_s >= int(length[1]) / 1e6 - 1:  # it was a recording
             return None

@@ -3,6 +3,7 @@ from typing import Annotated
 from typer import Context, Exit, Option, Typer
 
 from panthoot_edge.cli import options
+from panthoot_edge.common.logs import libraries_silenced
 
 app = Typer()
 
@@ -26,10 +27,11 @@ def doctor(
     from panthoot_edge.station.settings import StationSettings
 
     failed = False
-    for check, verdict, what, remedy in examine(load_settings(StationSettings, context.params, config)):
-        print(f"{verdict:<8} {check:<11} {printable(what)}", flush=True)
-        if remedy:
-            print(f"{'':<20} to mend: {printable(remedy)}")
-        failed |= verdict == "FAILED"
+    with libraries_silenced():
+        for check, verdict, what, remedy in examine(load_settings(StationSettings, context.params, config)):
+            print(f"{verdict:<8} {check:<11} {printable(what)}", flush=True)
+            if remedy:
+                print(f"{'':<20} to mend: {printable(remedy)}")
+            failed |= verdict == "FAILED"
     if failed:
         raise Exit(1)

@@ -1,4 +1,5 @@
 import logging
+import os
 import sys
 from contextlib import ExitStack
 from typing import Annotated
@@ -6,6 +7,8 @@ from typing import Annotated
 from typer import Context, Option, Typer
 
 from panthoot_edge.cli import options
+from panthoot_edge.common.errors import PanthootError
+from panthoot_edge.common.logs import libraries_silenced
 
 app = Typer()
 log = logging.getLogger(__name__)
@@ -38,6 +41,7 @@ def listen(
     ca_file: options.CaFile = None,
 ) -> None:
     """Run a station: listen, detect, and publish alerts over MQTT."""
+    from panthoot_edge.audio.source import NeedsRestart
     from panthoot_edge.common.settings import load_settings
     from panthoot_edge.station.active_models import ActiveModels
     from panthoot_edge.station.daemon import Station
@@ -47,10 +51,18 @@ def listen(
     daemon = Station(ActiveModels.load(settings), settings)
     with ExitStack() as stack:
         stack.enter_context(options.on_stop_signals(daemon.stop))
+        stack.enter_context(libraries_silenced())
         if sys.stderr.isatty():
             from panthoot_edge.station.meter import live_meter
 
             marks = {label: value for model in daemon.models.in_use() for label, value in model.thresholds.items()}
             daemon.on_block = stack.enter_context(live_meter(marks))
-        waiting = daemon.run()
+        try:
+            waiting = daemon.run()
+        except NeedsRestart as error:
+            if os.name != "posix":
+                raise PanthootError(f"{error}; plug the microphone in again, and start `listen` anew") from None
+            log.warning("%s, so the station starts anew", error)
+            stack.close()
+            os.execv(sys.executable, [sys.executable, *sys.orig_argv[1:]])
     log.info("%d messages still wait in the outbox%s", waiting, ", for the next start" if waiting else "")

@@ -1,9 +1,12 @@
 """Logs go to standard error, one line each."""
 
+import faulthandler
 import logging
+import os
 import sys
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 from panthoot_edge.common.text import printable
 
@@ -30,6 +33,26 @@ def log_to_stderr() -> None:
         logger = logging.getLogger(f"panthoot_{package}")
         logger.handlers, logger.propagate = [handler], False
         logger.setLevel(logging.INFO)
+
+
+@contextmanager
+def libraries_silenced() -> Iterator[None]:
+    """Let only Python write to standard error: ALSA and PortAudio print many lines at each search for a microphone."""
+    if (stream := sys.__stderr__) is None or stream is not sys.stderr:
+        yield
+        return
+    with open(os.dup(2), "w", 1, stream.encoding, stream.errors) as own, open(os.devnull, "wb") as nothing:  # noqa: PTH123
+        sys.stderr = own
+        os.dup2(nothing.fileno(), 2)
+        faulthandler.enable(own)
+        try:
+            yield
+        finally:
+            faulthandler.disable()
+            os.dup2(own.fileno(), 2)
+            sys.stderr = stream
+            with suppress(OSError):  # on a full card
+                own.close()
 
 
 class Throttle:

@@ -1,5 +1,6 @@
 """Having a second, larger model confirm each alert of a small one. It runs only while an alert waits for it."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
@@ -68,9 +69,17 @@ class ConfirmedDetector(Detector):
 
     def feed(self, samples: ArrayLike) -> list[Event]:
         block = np.concatenate([self._left, self._as_block(np.asarray(samples))])
-        whole = len(block) - len(block) % self._size
-        self._left = block[whole:]
-        return [event for first in range(0, whole, self._size) for event in self._hear(block[first:][: self._size])]
+        events: list[Event] = []
+        while len(block) >= self._size:  # blocks before the next possible change can be heard as one
+            count = min(len(block) // self._size, self._blocks_until(self.next_change_s()))
+            events += self._hear(block[: count * self._size])
+            block = block[count * self._size :]
+        self._left = block
+        return events
+
+    def next_change_s(self, longest_delay_s: float = 0) -> float:
+        due_s = self.position_s if self._waiting else super().next_change_s(longest_delay_s)
+        return self.position_s + self._blocks_until(due_s) * self._size / self.rate
 
     def skip(self, samples: int) -> list[Event]:
         events = self._hear_what_is_left() + self._decide(super().skip(samples), last=True)
@@ -82,6 +91,9 @@ class ConfirmedDetector(Detector):
 
     def end_events(self) -> list[Event]:
         return self._decide(super().end_events(), last=True)
+
+    def _blocks_until(self, position_s: float) -> int:
+        return max(1, math.ceil((position_s - self.position_s) * self.rate / self._size - 1e-6))
 
     def _hear_what_is_left(self) -> list[Event]:
         left, self._left = self._left, self._left[:0]

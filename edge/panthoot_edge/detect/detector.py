@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from panthoot_edge.common.arrays import Floats, as_floats
+from panthoot_edge.common.arrays import Floats, as_sound
 from panthoot_edge.common.errors import PanthootError, nearest
 from panthoot_edge.detect.card import Rule
 from panthoot_edge.detect.events import Event, Tracker
@@ -134,7 +134,7 @@ class Detector:
         ended = []
         for column in sorted(self._open.union(self._recent.may_reach_as_it_is() if judge else ())):
             if column not in self._open:
-                self._trackers[column].catch_up(self._recent.latest()[:, column].tolist(), self._latest_s)
+                self._trackers[column].catch_up(np.fmax(self._recent.latest()[:, column], 0).tolist(), self._latest_s)
             ended += self._trackers[column].finish(self.position_s)
         self._recent.clear()
         self._open = set()
@@ -158,9 +158,10 @@ class Detector:
         reaching = recent.add(windows, everything=bool(self._open or self.on_scores))
         if self.on_scores:
             self.on_scores(recent.new(), self._origin_s + self._scored * self._timing.step_s)
-        for column in sorted(self._open.union(reaching)):  # of thousands of labels, only a few need following
+        followed = sorted(self._open.union(reaching))  # of thousands of labels, only a few
+        for column, scores in zip(followed, recent.new()[:, followed].T.tolist() if followed else (), strict=True):
             (tracker := self._trackers[column]).catch_up(recent.before(column), self._latest_s)
-            changes += tracker.follow(recent.new()[:, column].tolist(), self._origin_s, self._scored)
+            changes += tracker.follow(scores, self._origin_s, self._scored)
             (self._open.add if tracker.is_open else self._open.discard)(column)
         self._scored += len(windows)
         self._latest_s = self._origin_s + (self._scored - 1) * self._timing.step_s
@@ -175,13 +176,13 @@ class Detector:
             )
         if block.dtype.kind == "i" and block.itemsize > 2 and len(block):
             return self._from_wide_integers(block)
-        return as_floats(block)
+        return as_sound(block)
 
     def _from_wide_integers(self, block: np.ndarray) -> Floats:
         """Sound has 32 bits at most, so int64 is what NumPy makes of a list, whose values have 16."""
         peak = max(int(block.max()), -1 - int(block.min()))
         if block.itemsize == 8 and peak < 2**15:
-            return as_floats(block.astype(np.int16))
+            return as_sound(block.astype(np.int16))
         # In int32, 24-bit sound leaves the lowest byte empty however quiet it is. Real 32-bit sound is never so faint.
         self._peak = max(self._peak, peak)
         faint = self._peak < 2**15 and self._samples + len(block) >= self.rate and (block & 255).any()
@@ -190,4 +191,4 @@ class Detector:
                 f"got {block.dtype} with values up to {self._peak}, so their full scale is not known; "
                 "give 16-bit samples as int16, or divide by the full scale to get floats from -1 to 1"
             )
-        return as_floats(block)
+        return as_sound(block)

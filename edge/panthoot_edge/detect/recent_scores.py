@@ -82,11 +82,11 @@ class RecentScores:
 
     def new(self) -> Floats:
         """Of the windows last added. One that was not scored has 0, which changes no event."""
-        return self._scores[self._kept :]
+        return np.fmax(self._scores[self._kept :], 0)  # and so has a score that is no number
 
     def before(self, column: int) -> list[float]:
         """What came before `new`, as far back as any mean reaches."""
-        return self._scores[self._kept - self._earlier : self._kept, column].tolist()  # type: ignore[no-any-return]
+        return np.fmax(self._scores[self._kept - self._earlier : self._kept, column], 0).tolist()  # type: ignore[no-any-return]
 
     def latest(self) -> Floats:
         """The true scores of the last windows, as far back as any mean reaches."""
@@ -142,4 +142,4 @@ class RecentScores:
 
     def _note(self, rows: list[int] | slice, scores: Floats) -> None:
         self._scores[rows] = scores = np.minimum(scores, 1)
-        self._shortfalls[rows] = np.fmax(1 - scores, 0)
+        self._shortfalls[rows] = np.fmin(1 - scores, 1)

@@ -71,7 +71,7 @@ def analysis_of(front: BandFrontEnd) -> Analysis:
 
 def decibels(energies: Floats, front: BandFrontEnd) -> Floats:
     """The plain log-mel spectrogram. It overwrites `energies`."""
-    np.maximum(energies, 10 ** (front.floor_db / 10), out=energies)
+    energies.clip(10 ** (front.floor_db / 10), np.inf, out=energies)  # several times faster than `maximum`
     np.log(energies, out=energies)
     energies *= _DB_PER_LOG
     return energies
@@ -108,7 +108,7 @@ class LogMel:
         frames = np.empty((len(levels), STEP_FRAMES, CHANNELS, BANDS), np.float32)
         np.subtract(levels, self._mean.filter(levels), out=frames[:, :, 0])
         np.subtract(levels, levels @ _MEAN, out=frames[:, :, 1])
-        np.minimum(np.maximum(frames, -self._front.limit_db, out=frames), self._front.limit_db, out=frames)
+        frames.clip(-self._front.limit_db, self._front.limit_db, out=frames)
         frames *= 1 / self._front.unit_db
         return frames.reshape(-1, CHANNELS, BANDS)[:count]
 

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from panthoot_edge.common.arrays import Floats
+from panthoot_edge.common.arrays import Floats, distinct
 from panthoot_edge.features.resampling import Resampled
 
 
@@ -48,7 +48,7 @@ class Spectra:
 
     def push(self, samples: Floats) -> Floats:
         """Take (samples, channels), and give the steps that are now whole."""
-        self._waiting = np.concatenate([self._waiting, self._resampled.push(samples)])
+        self._waiting = np.ascontiguousarray(np.concatenate([self._waiting, self._resampled.push(samples)]))
         return self._take()
 
     def finish(self) -> tuple[Floats, int]:
@@ -67,7 +67,7 @@ class Spectra:
         steps = max(0, (len(waiting) - length + hop) // (hop * step))
         if not steps:
             return np.empty((0, step, analysis.filters.shape[1]), np.float32)
-        channels, stride = waiting.shape[1], waiting.strides[0]
+        channels, stride = distinct(waiting).shape[1], waiting.strides[0]
         frames: Floats = np.ndarray(
             (channels, steps, step, length), np.float32, waiting, 0, (4, stride * hop * step, stride * hop, stride)
         )

@@ -72,17 +72,19 @@ class Connection(ABC):
     def _serve(self, link: Link) -> None:
         """Use the link until it closes or `_stopping` is set. Raise LinkError to give it up."""
 
-    def _wanted(self) -> bool:
-        """Whether to be connected at all just now."""
-        return True
+    def _unwanted_s(self) -> float:
+        """For how long not to connect at all, unless `wake` hurries it."""
+        return 0
 
     def _run(self) -> None:
         backoff = Backoff()
         while not self._stopping.is_set():
             began = time.monotonic()
             self._hurry.clear()
-            if not self._wanted():
-                self._hurry.wait(1)
+            if self._stopping.is_set():  # its wake-up may just have been cleared
+                return
+            if (wait_s := self._unwanted_s()) > 0:
+                self._hurry.wait(min(wait_s, threading.TIMEOUT_MAX))
                 continue
             try:
                 self._connect_and_serve()

@@ -149,7 +149,7 @@ class Link(Client):
     def loop_forever(self, timeout: float = 1.0, retry_first_connection: bool = False) -> MQTTErrorCode:
         """paho pings only between two waits, and the broker may have asked for a shorter keep-alive than ours."""
         try:
-            while not (code := self.loop(min(5, self.keepalive / 5) or 5)):
+            while not (code := self.loop(self.keepalive / 6 or KEEPALIVE_S)):
                 pass
         except Exception:  # whatever answers on that port may not speak MQTT
             code = MQTTErrorCode.MQTT_ERR_PROTOCOL

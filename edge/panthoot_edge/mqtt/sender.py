@@ -107,12 +107,12 @@ class Sender(Connection):
         # It tells cloned cards apart, which would otherwise throw each other off the broker.
         return Identity(f"panthoot-{self._journal.storage.identity}", will=(topic(self.station, "status"), OFFLINE))
 
-    def _wanted(self) -> bool:
+    def _unwanted_s(self) -> float:
         if self._every_s is None or self._urgent or self._flush.is_set():
-            return True
+            return 0
         if self.attempts - self._attempts_before >= TRIES:
             self._sleep()
-        return time.monotonic() >= self._due_at
+        return self._due_at - time.monotonic()
 
     def _sleep(self) -> None:
         self._due_at, self._attempts_before = time.monotonic() + (self._every_s or 0), self.attempts

@@ -1,18 +1,21 @@
 """The station: it puts the parts together, and passes each block of its input through them."""
 
 import logging
+import math
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, closing
 from functools import cache, partial
 from typing import TYPE_CHECKING
 
+from panthoot_edge.audio.pace import BLOCK_S, Pace
 from panthoot_edge.audio.ring import Block
 from panthoot_edge.audio.source import Item, Lost, Opened, Source
+from panthoot_edge.common.startup import give_back_memory
 from panthoot_edge.journal.journal import Journal
 from panthoot_edge.journal.storage import Storage
 from panthoot_edge.mqtt.sender import Sender
-from panthoot_edge.protocol.messages import Detection
+from panthoot_edge.protocol.messages import QUARTER_S, Detection
 from panthoot_edge.station import machine, systemd
 from panthoot_edge.station.active_models import ActiveModels, check_input
 from panthoot_edge.station.clips.store import ClipStore
@@ -30,7 +33,8 @@ if TYPE_CHECKING:
     from panthoot_edge.station.remote.model_changes import ModelChanges
 
 log = logging.getLogger(__name__)
-BLOCKS_A_TICK = 4
+LONGEST_SLEEP_S = 4
+"""Commands, health and the schedule wait for this long at most."""
 CHORES_S = 30
 STOPPING_FLUSH_S = 2
 
@@ -43,7 +47,9 @@ class Station:
     ) -> None:
         self.models, self.settings = models, settings
         self.on_block: Callable[[Block, dict[str, float]], None] | None = None
-        self._input = Input(source or choose_source(settings, models.lowest_rate), settings)
+        """With this, as for a meter, the station wakes for every block."""
+        self._pace = Pace()
+        self._input = Input(source or choose_source(settings, models.lowest_rate, self._pace), settings, self._pace)
         self._clock = clock or Clock(trusted=settings.trust_clock)
         self._schedule, self._watchdog, self._tally = settings.listening_schedule(), systemd.Watchdog(), Tally()
         self._pipeline: Pipeline | None = None
@@ -53,6 +59,7 @@ class Station:
 
     def stop(self) -> None:
         self._stop_at = self._stop_at or time.monotonic()
+        self._pace.end()
 
     def run(self) -> int:
         """Listen until the source ends or `stop` is called. Gives the number of messages that still wait."""
@@ -100,21 +107,19 @@ class Station:
             stack.callback(handler.stop)
         self._correction.apply()
         sender.start()
+        give_back_memory()
         systemd.notify("READY=1")
 
     def _listen(self, item: Item) -> None:
-        blocks = 0
         while True:
             if isinstance(item, Block) and self._pipeline:
                 self._hear(self._pipeline, item)
-                if blocks % BLOCKS_A_TICK == 0:
-                    self._tick()
-                blocks += 1
             else:
                 self._note(item)
-                self._tick()
+            self._tick()
             if self._stop_at:
                 return
+            self._set_pace()
             try:
                 item = next(self._input)
             except StopIteration:
@@ -133,6 +138,21 @@ class Station:
         if self.on_block:
             self.on_block(block, pipeline.scores)
 
+    def _set_pace(self) -> None:
+        """Sleep until an event could first start or end, but not past a moment at which effort is summed up."""
+        pace, pipeline = self._pace, self._pipeline
+        if not pipeline or not pipeline.position_s:
+            pace.least_s = pace.most_s = BLOCK_S
+            return
+        to_the_quarter_s = BLOCK_S * math.ceil((QUARTER_S - pipeline.now().utc % QUARTER_S) / BLOCK_S)
+        flat_out = pipeline.opened.is_file and not self.settings.realtime
+        if flat_out:
+            most_s = 1 if self.settings.schedule else pipeline.bulk_s
+        else:
+            most_s = min(LONGEST_SLEEP_S, self.settings.health_interval_s)
+        pace.most_s = min(most_s, to_the_quarter_s)
+        pace.least_s = BLOCK_S if flat_out or self.on_block else min(pace.most_s, pipeline.may_sleep_s())
+
     def _note(self, item: Item) -> None:
         if isinstance(item, Opened):
             check_input(item, self.models.every_model, self.settings.channel)
@@ -142,7 +162,7 @@ class Station:
         self._input.note(item)
 
     def _tick(self) -> None:
-        """About once a second of audio, or of waiting for it."""
+        """After each block, and each moment of waiting for one."""
         corrected, pipeline, wall, now = self._correction.apply(), self._pipeline, time.monotonic(), self._now()
         if (not pipeline or self._input.is_stalled) and not self._input.is_resting:
             self._tally.deaf_s += wall - self._ticked_at

@@ -80,7 +80,7 @@ def _microphone(settings: StationSettings, models: list[Model]) -> Finding:
                     name, rate = item.name, item.rate
                 elif isinstance(item, Block):
                     blocks.append(item.samples[:, [settings.channel - 1]] if settings.channel else item.samples)
-                    check.is_usable(blocks[-1], len(item.samples) / rate)
+                    check.usable(blocks[-1], rate)
                 if len(blocks) >= LISTEN_S / BLOCK_S or time.monotonic() > deadline:
                     break
     except PanthootError as error:

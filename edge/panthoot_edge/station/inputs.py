@@ -1,6 +1,7 @@
 """Which source `--input` means, and whether it is giving sound."""
 
 import logging
+import math
 import os
 import time
 from collections.abc import Generator
@@ -9,8 +10,9 @@ from pathlib import Path
 
 from panthoot_edge.audio.address import is_address
 from panthoot_edge.audio.finding import is_audio
+from panthoot_edge.audio.pace import Pace
 from panthoot_edge.audio.pipe import PipeSource
-from panthoot_edge.audio.source import IDLE_S, FileSource, Item, Lost, Opened, Source
+from panthoot_edge.audio.source import FileSource, Item, Lost, Opened, Source
 from panthoot_edge.common.errors import PanthootError
 from panthoot_edge.common.logs import Throttle
 from panthoot_edge.station.machine import system_file
@@ -18,22 +20,24 @@ from panthoot_edge.station.settings import StationSettings
 
 log = logging.getLogger(__name__)
 STALLED_S = 12
+RESTING_S = 4
 SOUND_SERVERS = (None, "default", "sysdefault", "pulse", "pipewire")
 
 
-def choose_source(settings: StationSettings, lowest_rate: float) -> Source:
-    name = settings.input
+def choose_source(settings: StationSettings, lowest_rate: float, pace: Pace | None = None) -> Source:
+    name, pace = settings.input, pace or Pace()
     if name == "-":
         if settings.rate is None:
             raise PanthootError("raw audio does not tell its sample rate; give it with --rate, such as --rate 48000")
-        return PipeSource(settings.rate)
+        return PipeSource(settings.rate, pace)
     if name and is_address(name) and not os.path.isfile(name):  # noqa: PTH113
         from panthoot_edge.audio.stream import NetworkStream
 
-        return NetworkStream(name)
+        return NetworkStream(name, pace)
     if name and ((path := Path(name)).is_file() or is_audio(path) or name.startswith(("/", "./", "../"))):
         return FileSource(
             path,
+            pace,
             realtime=settings.realtime,
             zone=settings.zone,
             order=settings.date_order,
@@ -44,27 +48,27 @@ def choose_source(settings: StationSettings, lowest_rate: float) -> Source:
     # A name that is not there is a typing mistake, unless it has worked before or nobody is at the keyboard.
     known = name in SOUND_SERVERS or name == system_file(settings.state_dir / "microphone")
     wait = settings.wait_for_input or known or "NOTIFY_SOCKET" in os.environ
-    return Microphone(name, lowest_rate=lowest_rate, rate=settings.rate, channel=settings.channel, wait=wait)
+    return Microphone(name, pace, lowest_rate=lowest_rate, rate=settings.rate, channel=settings.channel, wait=wait)
 
 
 class Input:
     """A source's items, with nothing in their place while the source is closed for a rest."""
 
-    def __init__(self, source: Source, settings: StationSettings) -> None:
-        self._source, self._settings, self._items = source, settings, source.items()
+    def __init__(self, source: Source, settings: StationSettings, pace: Pace) -> None:
+        self._source, self._settings, self._pace, self._items = source, settings, pace, source.items()
         self.why_missing: str | None = None
         self.is_resting = False
-        self._idle_s, self._throttle = 0.0, Throttle(log)
+        self._idle_since, self._throttle = math.inf, Throttle(log)
 
     def __next__(self) -> Item:
-        item = next(self._items)
-        self._idle_s = self._idle_s + IDLE_S if item is None else 0
+        asked_at, item = time.monotonic(), next(self._items)
+        self._idle_since = min(self._idle_since, asked_at) if item is None else math.inf
         return item
 
     @property
     def is_stalled(self) -> bool:
         """Of open inputs only a pipe can be: the others are opened again when they fall silent."""
-        return self._idle_s >= STALLED_S
+        return time.monotonic() - self._idle_since >= STALLED_S
 
     def note(self, item: Item) -> None:
         """Once an item has been taken up."""
@@ -86,7 +90,7 @@ class Input:
 
     def _rest(self) -> Generator[Item, None, None]:
         while self.is_resting:
-            time.sleep(IDLE_S)
+            self._pace.sleep(RESTING_S)
             yield None
         yield from self._source.items()
 

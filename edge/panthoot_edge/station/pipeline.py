@@ -4,11 +4,10 @@ import math
 import time
 from functools import partial
 
-import numpy as np
-
+from panthoot_edge.audio.pace import BLOCK_S, samples_in
 from panthoot_edge.audio.ring import Block
 from panthoot_edge.audio.source import Opened
-from panthoot_edge.common.arrays import Floats
+from panthoot_edge.common.arrays import Floats, as_sound, distinct
 from panthoot_edge.detect.confirming import detector_for
 from panthoot_edge.detect.detector import Detector
 from panthoot_edge.detect.events import Event
@@ -19,6 +18,7 @@ from panthoot_edge.station.clips.store import ClipStore
 from panthoot_edge.station.health.effort import Tally
 from panthoot_edge.station.health.muffling import Muffling
 from panthoot_edge.station.health.signal_check import SignalCheck
+from panthoot_edge.station.loudness import Loudness
 from panthoot_edge.station.reporter import Reporter
 from panthoot_edge.station.second_stage import SecondStage
 from panthoot_edge.station.settings import StationSettings
@@ -57,6 +57,7 @@ class Pipeline:
         clip_rate = max(CLIP_RATE, *(model.card.front_end.sample_rate for model in models.detectors))
         self._clips = ClipRecorder(clips, settings, opened.rate, clip_rate, self._name_of)
         self._second_stage = models.classifier and SecondStage(models.classifier, opened.rate, can_wait=not opened.live)
+        self._loudness, self._longest_delay_s = Loudness(opened.rate), settings.longest_delay_s
         self._samples, self._revision = 0, -1
         self._detectors: list[Detector] = []
         self.follow_models()
@@ -77,6 +78,11 @@ class Pipeline:
     def _alerting(self) -> list[Detector]:
         return [detector for detector in self._detectors if not self._models.is_shadow(detector.model.id)]
 
+    @property
+    def bulk_s(self) -> float:
+        """How much of a file is best heard at once."""
+        return max(own.model.block_s for own in self._detectors)
+
     def not_numbers(self) -> list[str]:
         """The ids of the models whose scores are no numbers."""
         return [own.model.id for own in self._detectors if not math.isfinite(sum(own.scores.values()))]
@@ -85,9 +91,14 @@ class Pipeline:
         """The time of the latest sample."""
         return self._timeline.stamp().after(self.position_s)
 
+    def may_sleep_s(self) -> float:
+        """The audio, in whole blocks, up to the first block at which an event could start or end."""
+        due_s, rate = min(own.next_change_s(self._longest_delay_s) for own in self._alerting), self.opened.rate
+        return BLOCK_S * max(1, math.ceil((due_s * rate - self._samples) / samples_in(BLOCK_S, rate) - 1e-6))
+
     def hear(self, block: Block) -> None:
-        samples = np.ascontiguousarray(block.samples[:, self._channel]) if self._channel else block.samples
-        tally, rate = self._tally, self.opened.rate
+        samples = as_sound(block.samples[:, self._channel] if self._channel else block.samples)
+        tally, rate, sound = self._tally, self.opened.rate, distinct(samples)
         if block.lost:
             tally.dropped_s += block.lost / rate
             self.pass_over(block.lost)
@@ -95,15 +106,17 @@ class Pipeline:
         seconds = len(samples) / rate
         if block.heard_at is not None:
             tally.dropped_s += self._timeline.arrived(self.position_s, block.heard_at)
-        self._clips.hear(samples, self.position_s, self._lag_s)
+        self._clips.hear(sound, self.position_s, self._lag_s)
+        self._loudness.hear(sound, self.position_s, self._lag_s + seconds)
         if self._second_stage:
-            self._second_stage.hear(samples, self.position_s, self._lag_s)
-        if self.check.is_usable(samples, seconds):
-            self.muffling.hear(samples, rate, self._hour)
-            tally.analysed_s += seconds
-            tally.muffled_s += seconds * self.muffling.muffled
-        else:
-            tally.deaf_s += seconds
+            self._second_stage.hear(sound, self.position_s, self._lag_s + seconds)
+        unheard = len(sound)
+        for stretch in self.check.usable(sound, rate):
+            self.muffling.hear(stretch, rate, self._hour)
+            tally.muffled_s += len(stretch) / rate * self.muffling.muffled
+            unheard -= len(stretch)
+        tally.analysed_s += (len(sound) - unheard) / rate
+        tally.deaf_s += unheard / rate
         self._score(samples)
         self._clips.keep_due()
 
@@ -162,12 +175,13 @@ class Pipeline:
     def _report(self, detector: Detector, events: list[Event]) -> None:
         reporter, model, second = self._reporter, detector.model, self._second_stage
         for event in events:
+            told = event, model.id, self.opened, self._timeline.stamp(), self._loudness.of(event, model.id)
             if event.end_s is None:
-                name = reporter.start(event, model.id, self.opened, self._timeline.stamp()).id
+                name = reporter.start(*told).id
                 if second:
                     second.started(name, event)
             else:
-                name, record = reporter.end(event, model.id, self.opened, self._timeline.stamp())
+                name, record = reporter.end(*told)
                 if second:
                     second.ended(name, event, model.card.front_end, record)
                 else:
@@ -178,7 +192,8 @@ class Pipeline:
         channels = 1 if self._channel else self.opened.channels
         detector = detector_for(model, self._models.confirmer, self.opened.rate, channels)
         detector.skip(self._samples)
-        detector.on_scores = partial(self._clips.note_scores, model)
+        if self._clips.needs_scores_of(model):
+            detector.on_scores = partial(self._clips.note_scores, model)
         return detector
 
     def _hour(self) -> int:

@@ -33,9 +33,9 @@ class Reporter:
         self._is_shadow = is_shadow
         self._open: dict[tuple[str, str], tuple[Detection, Stamp]] = {}
 
-    def start(self, event: Event, model: str, source: Opened, origin: Stamp) -> Detection:
+    def start(self, event: Event, model: str, source: Opened, origin: Stamp, level_db: float | None) -> Detection:
         """`origin` is the time of the source's first sample."""
-        message = self._journal.record(self._message(event, model, source, origin), origin.offset)
+        message = self._journal.record(self._message(event, model, source, origin, level_db), origin.offset)
         self._open[model, event.label] = message, origin
         self._recorded(message)
         shadow = " (in shadow)" if message.shadow else ""
@@ -43,20 +43,21 @@ class Reporter:
         return message
 
     def end(
-        self, event: Event, model: str, source: Opened, origin: Stamp
+        self, event: Event, model: str, source: Opened, origin: Stamp, level_db: float | None
     ) -> tuple[str, Callable[[dict[str, Any]], None]]:
         """The event's id, and what records its end with any further fields. Another thread may call that later."""
-        message = self._message(event, model, source, origin)
+        message = self._message(event, model, source, origin, level_db)
         del self._open[model, event.label]
         return message.id, lambda more: self._recorded(
             self._journal.record(message.model_copy(update=more), origin.offset)
         )
 
     def note_progress(self, so_far: Event, model: str, source: Opened, origin: Stamp) -> None:
-        message = self._message(so_far, model, source, origin).model_copy(update={"phase": "start"})
+        level_db = self._open[model, so_far.label][0].level_db
+        message = self._message(so_far, model, source, origin, level_db).model_copy(update={"phase": "start"})
         self._journal.note_progress(message, origin.offset)
 
-    def _message(self, event: Event, model: str, source: Opened, origin: Stamp) -> Detection:
+    def _message(self, event: Event, model: str, source: Opened, origin: Stamp, level_db: float | None) -> Detection:
         def at(seconds: float) -> datetime:
             return datetime.fromtimestamp(round(origin.utc + seconds, 3), UTC)
 
@@ -79,6 +80,7 @@ class Reporter:
             label=event.label,
             score=round(event.score, 3),
             model=model,
+            level_db=level_db,
             end=None if event.end_s is None else at(event.end_s),
             clock_synced=origin.synced,
             replay=self._replay or None,

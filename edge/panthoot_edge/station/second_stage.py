@@ -31,7 +31,7 @@ class SecondStage:
         self._throttle = Throttle(log)
 
     def hear(self, samples: Floats, end_s: float, lag_s: float) -> None:
-        """`lag_s` is the longest that an alert may come after its sound began."""
+        """`lag_s` is the longest before `end_s` that an event which is yet to be reported may have begun."""
         self._recent.add(samples, end_s, min([end_s - lag_s - CONTEXT_S, *(span[0] for span in self._wanted.values())]))
         for name in [name for name, (_, last_s) in self._wanted.items() if end_s > last_s]:
             self._long[name] = self._recent.cut(*self._wanted.pop(name))

@@ -30,6 +30,7 @@ class StationSettings(BrokerSettings, DetectSettings):
     realtime: bool = False
     start_time: datetime | None = None
     wait_for_input: bool = False
+    longest_delay_s: float = Field(default=1, ge=0, le=4)
 
     clips: bool = True
     clip_before_s: float = Field(default=3, ge=0, le=30)

@@ -112,7 +112,7 @@ def test_a_scan_and_a_station_agree_on_what_was_listened_to(parts, size):
     for first in range(0, len(samples), size):
         deafness.hear(samples[first : first + size])
     blocks = [samples[first : first + 100] for first in range(0, len(samples), 100)]
-    deaf_s = sum(len(block) / 400 for block in blocks if not check.is_usable(block, 0.25))
+    deaf_s = sum(len(block) / 400 for block in blocks if not check.usable(block, 400))
     assert sum(end_s - start_s for start_s, end_s in deafness.finish()) == pytest.approx(deaf_s)
 
 

@@ -1,18 +1,28 @@
+import json
+import os
 import signal
+import subprocess
+import sys
 import time
-from contextlib import closing
+from contextlib import ExitStack
 
 import numpy as np
-import psutil
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from panthoot_edge.audio.losses import Losses
-from panthoot_edge.audio.microphone import Microphone
-from panthoot_edge.audio.ring import Block, RingBuffer
+from panthoot_edge.audio.ring import RingBuffer
 
 RATE, BLOCK = 1000, 250
+READER = """
+from panthoot_edge.audio.microphone import Microphone
+rate, position, items = 384_000, 0, filter(None, Microphone("pulse", lowest_rate=0, rate=384_000).items())
+next(items)
+for block in items:
+    position += block.lost + len(block.samples)
+    print([block.heard_at, position / rate, block.lost / rate], flush=True)
+"""
 
 
 def passed_on(reads):
@@ -21,10 +31,10 @@ def passed_on(reads):
     given = [
         passed
         for number, (now, unread, flag) in enumerate(reads)
-        for passed in losses.add(number, now, unread=unread, overflowed=flag)
+        for passed in losses.add([number] * BLOCK, now, unread=unread, overflowed=flag)
     ]
-    assert [number for _, number in given] == list(range(len(reads)))
-    return {number: lost for lost, number in given if lost}
+    assert [block[0] for _, block in given] == list(range(len(reads)))
+    return {block[0]: lost for lost, block in given if lost}
 
 
 @pytest.mark.parametrize(
@@ -45,40 +55,40 @@ def test_audio_that_was_only_held_up_or_drifts_is_not_lost(pause_s, most_told, d
 
 @given(st.lists(st.tuples(st.sampled_from([0, 0, 7, 500]), st.integers(1, 250), st.integers(0, 3)), max_size=30))
 def test_the_ring_keeps_a_hole_between_the_right_samples(steps):
-    ring, written, position = RingBuffer(100, 1, rate=100), 0, 0
+    ring, written, position = RingBuffer(100, rate=100), 0, 0
     for lost, count, reads in [*steps, (0, 1, 200)]:
         ring.write(np.arange(written + lost, written := written + lost + count, dtype=np.float32)[:, None], lost=lost)
-        for block in filter(None, (ring.read(30, timeout_s=0) for _ in range(reads))):
+        for block in filter(None, (ring.read(30) for _ in range(reads))):
             position += block.lost + len(block.samples)
             assert np.array_equal(block.samples[:, 0], np.arange(position - len(block.samples), position))
     assert position == written
 
 
-def test_what_a_paused_capture_loses_is_counted_and_later_times_are_right(microphone, monkeypatch):
+def test_what_a_paused_station_loses_is_counted_and_later_times_are_right(microphone):
     """PulseAudio keeps 4 MB for a reader, which at this rate is under 3 s."""
-    for name, value in microphone.plug_in().env.items():
-        monkeypatch.setenv(name, value)
-    monkeypatch.setattr(Microphone, "stall_s", 30)
-    rate, position, lost = 192_000, 0, 0
+    reader = subprocess.Popen(
+        [sys.executable, "-c", READER], env=os.environ | microphone.plug_in().env, stdout=subprocess.PIPE
+    )
+    with reader, ExitStack() as stack:
+        stack.callback(reader.kill)
+        blocks, lost = map(json.loads, reader.stdout), 0
 
-    def lag_s(blocks, seconds):
-        """By how much the count of samples is behind the clock."""
-        nonlocal position, lost
-        lags, end = [], time.monotonic() + seconds
-        while time.monotonic() < end:
-            block = next(blocks)
-            position, lost = position + block.lost + len(block.samples), lost + block.lost
-            lags.append(block.heard_at - position / rate)
-        return min(lags)
+        def lag_s(until_s):
+            """By how much the count of samples is behind the clock."""
+            nonlocal lost
+            lags = []
+            for heard_at, position_s, lost_s in blocks:
+                lags, lost = [*lags, heard_at - position_s], lost + lost_s
+                if heard_at > until_s:
+                    break
+            return min(lags)
 
-    with closing(Microphone("pulse", lowest_rate=0, rate=rate).items()) as items:
-        next(blocks := (item for item in items if isinstance(item, Block)))
-        before_s = lag_s(blocks, 2)
-        (capture,) = (own for own in psutil.Process().children() if "panthoot_edge.audio.capture" in own.cmdline())
-        capture.send_signal(signal.SIGSTOP)
+        next(blocks)
+        before_s = lag_s(time.monotonic() + 2)
+        reader.send_signal(signal.SIGSTOP)
         time.sleep(5.5)
-        capture.send_signal(signal.SIGCONT)
-        lag_s(blocks, 2.5)
-        after_s = lag_s(blocks, 1.5)
-    assert lost / rate > 0.5
+        reader.send_signal(signal.SIGCONT)
+        lag_s(time.monotonic() + 2.5)
+        after_s = lag_s(time.monotonic() + 1.5)
+    assert lost > 0.5
     assert after_s == pytest.approx(before_s, abs=0.35)

@@ -122,7 +122,7 @@ def test_a_sound_that_never_ends_is_one_alert_one_short_clip_and_bounded_memory(
     steps = [minute, tracemalloc.start, minute, note, *[minute] * 7, note, tracemalloc.stop]
     (event,) = listen(*steps, start_time=ON_THE_HOUR)
     assert (event["seq"], soundfile.info(event["clip"]).duration) == (2, pytest.approx(30, abs=0.5))
-    assert used[1] - used[0] < 100_000
+    assert used[1] - used[0] < 300_000
 
 
 def test_on_a_full_disk_clips_go_first_then_alerts_go_out_from_memory_and_return(

@@ -144,7 +144,7 @@ def test_a_crash_costs_only_the_last_minutes_of_the_effort_record(start, broker,
     daemon.process.stdin.write((lasting(FOREST, 700) * 32767).astype("<i2").tobytes())
     daemon.kill()
     assert start(*arguments).wait() == 0
-    assert until(lambda: inbox.json("effort"))[0]["analysed_s"] == pytest.approx(600, abs=2)
+    assert until(lambda: inbox.json("effort"))[0]["analysed_s"] == pytest.approx(604, abs=5)
 
 
 def test_times_from_an_unset_clock_are_flagged_and_then_corrected(

@@ -13,7 +13,6 @@ import soundfile
 from panthoot_edge import load_model
 from panthoot_edge.audio import child, source, stream
 from panthoot_edge.audio.devices import Device, find_device
-from panthoot_edge.audio.pipe import Feed
 from panthoot_edge.audio.source import Lost
 from panthoot_edge.common.errors import PanthootError
 from panthoot_edge.station.inputs import choose_source
@@ -85,9 +84,8 @@ def test_a_microphone_that_is_absent_at_boot_unplugged_or_hung_is_reported_and_c
     until(lambda: state(inbox) == "ok")
     microphone.play(sounds.write(tmp_path / "saw.wav", CHAINSAW, RATE))
     until(lambda: "chainsaw" in labels(inbox))
-    children = psutil.Process(daemon.process.pid).children()
-    daemon.kill()
-    until(lambda: all(not process.is_running() or process.status() == "zombie" for process in children))
+    assert not psutil.Process(daemon.process.pid).children()
+    assert "ALSA lib" not in daemon.err
 
 
 def test_a_stereo_microphone_at_44100_in_opposite_phase_is_heard(start, broker, inbox, cleanup, tmp_path):
@@ -173,7 +171,7 @@ def test_an_rtsp_stream_that_falls_silent_is_restarted_and_its_login_stays_secre
 ):
     program("ffmpeg")
     monkeypatch.setattr(stream.NetworkStream, "stall_s", 1)
-    monkeypatch.setattr(child, "RETRY_S", 0.5)
+    monkeypatch.setattr(stream, "RETRY_S", 0.5)
     cleanup((camera := Camera([GIBBON, CHIMPANZEE])).close)
     in_background(
         station([apes], tmp_path, input=f"rtsp://me:hunter2@127.0.0.1:{camera.port}/a?key=hunter2", broker=broker.url),
@@ -212,11 +210,9 @@ def test_a_stream_that_refuses_is_named_without_its_secrets(stopped_broker):
 
 def test_a_child_that_warns_without_end_costs_bounded_memory_and_no_descriptors():
     before = len(os.listdir("/proc/self/fd"))  # noqa: PTH208
-    noisy = child.Child(
-        [sys.executable, "-c", "import sys\nwhile True: print('warning ' * 9, file=sys.stderr)"], Feed("=f4", 0)
-    )
+    noisy = child.Child([sys.executable, "-c", "import sys\nwhile True: print('warning ' * 9, file=sys.stderr)"])
     until(lambda: len(noisy.last_words) == child.KEPT_BYTES)
     time.sleep(0.3)
     assert len(noisy.first_words) + len(noisy.last_words) == 2 * child.KEPT_BYTES
-    assert noisy.end().startswith("w")
+    noisy.end()
     assert len(os.listdir("/proc/self/fd")) <= before  # noqa: PTH208

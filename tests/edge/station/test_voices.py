@@ -1,11 +1,9 @@
-import io
-
 import numpy as np
 import pytest
 import soundfile
 import soxr
 
-from panthoot_edge.audio.excerpt import flac_of
+from panthoot_edge.audio.excerpt import Excerpt, flac_of
 from panthoot_edge.common.errors import PanthootError
 from panthoot_edge.detect.model import load_model
 from panthoot_edge.station.clips import voices
@@ -60,21 +58,32 @@ def test_a_voice_is_heard_at_any_rate_and_forest_is_not_taken_for_one(voice, rat
     assert [voices.holds_speech(flac_of(clip, rate, rate)) for clip in clips] == [True, False, False]
 
 
+def test_the_quick_check_of_a_clip_agrees_with_every_score_of_its_file(voice):
+    rng, verdicts = np.random.default_rng(0), set()
+    for _ in range(30):
+        samples, word = lasting(FOREST, rng.uniform(0.3, 9)), voice[rng.integers(RATE) :][: rng.integers(RATE)]
+        at = rng.integers(len(samples))
+        samples[at : at + len(word)] += word[: len(samples) - at] * rng.uniform()
+        clip = Excerpt.of([samples[:, None]], RATE, RATE)
+        verdicts.add(verdict := voices.holds_speech(clip))
+        assert verdict == (voices.speech_score(clip.flac()) >= voices.SCORE)
+    assert verdicts == {True, False}
+
+
 def test_a_clip_with_a_voice_is_not_sent_and_the_reply_says_why(tmp_path):
     babble = sounds.voice(np.random.default_rng(0), 5) * np.float32(0.03)
-    soundfile.write(flac := io.BytesIO(), babble, sounds.RATE, format="FLAC")
-    store = ClipStore(tmp_path, 10)
-    store.add("new", flac.getvalue(), keep_speech=False)
-    store.add("old", flac.getvalue(), keep_speech=True)
+    store, clip = ClipStore(tmp_path, 10), Excerpt.of([babble[:, None]], sounds.RATE, sounds.RATE)
+    store.add("new", clip, keep_speech=False)
+    store.add("old", clip, keep_speech=True)
     assert [path.stem for path in store.folder.iterdir()] == ["old"]
     for name in ("new", "old"):
         with pytest.raises(PanthootError, match="withheld for privacy"):
             store.to_send(name, keep_speech=False)
-    assert store.to_send("old", keep_speech=True).read_bytes() == flac.getvalue()
+    assert store.to_send("old", keep_speech=True).read_bytes() == clip.flac()
 
 
 def test_a_clip_too_dull_to_be_checked_is_not_kept(tmp_path):
-    (store := ClipStore(tmp_path, 10)).add("e", flac_of(FOREST[:, None], RATE, 4000), keep_speech=False)
+    (store := ClipStore(tmp_path, 10)).add("e", Excerpt.of([FOREST[:, None]], RATE, 4000), keep_speech=False)
     assert (store.bytes, store.problem) == (0, "clips are not kept, since they cannot be checked for voices")
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from panthoot_edge.audio.excerpt import EVENT_NOTE, flac_of
+from panthoot_edge.audio.excerpt import EVENT_NOTE, Excerpt
 from panthoot_edge.audio.recent import RecentAudio
 from panthoot_edge.common.arrays import Floats
 from panthoot_edge.detect.events import Event
@@ -36,26 +36,24 @@ class ClipRecorder:
     ) -> None:
         """`time_of` names a random clip."""
         self._store, self._settings, self._time_of = store, settings, time_of
-        self._clip_rate, self._delay_s = clip_rate, 0.0
+        self._clip_rate, self._lag_s, self._delay_s = clip_rate, 0.0, 0.0
         self._private_labels = {*settings.private_labels, *[SPEECH] * (not settings.keep_speech)}
         self._recent = RecentAudio(rate)
         self._wanted: dict[str, _Wanted] = {}
         self._private: deque[tuple[float, float]] = deque()
-        self._private_events = 0
+        self._open_private: dict[str, float] = {}
         self._position_s = 0.0
         self._random_at_s = self._next_random_s()
 
     def hear(self, samples: Floats, end_s: float, lag_s: float) -> None:
         """`lag_s` is the longest that an alert may come after its sound began."""
         # A clip is kept only when no private sound can still turn out to touch it.
-        self._delay_s = lag_s + PRIVATE_MARGIN_S if self._settings.private_labels else 0
-        if self._private_events:
-            self._mark_private(self._position_s, end_s)
+        self._lag_s, self._delay_s = lag_s, lag_s + PRIVATE_MARGIN_S if self._settings.private_labels else 0
         self._position_s = end_s
         if end_s >= self._random_at_s:
             self._wanted[f"random-{self._time_of(end_s)}"] = _Wanted(end_s, end_s + RANDOM_CLIP_S)
             self._random_at_s = self._next_random_s()
-        needed_s = end_s - self._settings.clip_before_s - lag_s
+        needed_s = end_s - len(samples) / self._recent.rate - self._settings.clip_before_s - lag_s
         for wanted in self._wanted.values():
             needed_s = min(needed_s, wanted.start_s)
         self._recent.add(samples, end_s, needed_s)
@@ -67,8 +65,11 @@ class ClipRecorder:
         settings = self._settings
         if event.label in self._private_labels:
             self._store.withhold(name)
-            self._mark_private(event.start_s, event.end_s or event.alert_s)
-            self._private_events += 1 if event.end_s is None else -1
+            if event.end_s is None:
+                self._open_private[name] = event.start_s - PRIVATE_MARGIN_S
+            else:  # its last words may have been faint
+                del self._open_private[name]
+                self._mark_private(event.start_s, min(self._position_s, event.end_s + self._lag_s))
         elif event.end_s is None and settings.clips:
             self._store.coming.add(name)
             self._wanted[name] = _Wanted(
@@ -76,6 +77,9 @@ class ClipRecorder:
             )
         elif event.end_s is not None and (wanted := self._wanted.get(name)):
             wanted.end_s = min(wanted.end_s, event.end_s + settings.clip_after_s)
+
+    def needs_scores_of(self, model: Model) -> bool:
+        return any(label in model.card.rules for label in self._settings.private_labels)
 
     def note_scores(self, model: Model, scores: Floats, first_s: float) -> None:
         """One word is too short to be an event, but must not be kept either."""
@@ -96,7 +100,8 @@ class ClipRecorder:
         ]
         for name in due:
             wanted = self._wanted.pop(name)
-            if any(start_s < wanted.end_s and wanted.start_s < end_s for start_s, end_s in self._private):
+            private = [*self._private, *((start_s, math.inf) for start_s in self._open_private.values())]
+            if any(start_s < wanted.end_s and wanted.start_s < end_s for start_s, end_s in private):
                 self._store.withhold(name)
             else:
                 self._keep(name, wanted)
@@ -104,11 +109,11 @@ class ClipRecorder:
 
     def _keep(self, name: str, wanted: _Wanted) -> None:
         first_s = max(wanted.start_s, self._recent.start_s)
-        if (samples := self._recent.cut(first_s, wanted.end_s)) is None:
+        if not (parts := self._recent.parts(first_s, wanted.end_s)):
             return
         note = "" if wanted.event_s is None else f"{EVENT_NOTE}{wanted.event_s - first_s:.3f}"
-        flac = flac_of(samples, self._recent.rate, self._clip_rate, note=note)
-        self._store.add(name, flac, keep_speech=self._settings.keep_speech)
+        clip = Excerpt.of(parts, self._recent.rate, self._clip_rate)
+        self._store.add(name, clip, note, keep_speech=self._settings.keep_speech)
 
     def _next_random_s(self) -> float:
         per_day = self._settings.random_clips_per_day

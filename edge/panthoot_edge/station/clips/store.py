@@ -7,6 +7,7 @@ from collections import deque
 from contextlib import suppress
 from pathlib import Path
 
+from panthoot_edge.audio.excerpt import Excerpt
 from panthoot_edge.common.errors import PanthootError
 from panthoot_edge.common.files import write_durably
 from panthoot_edge.common.logs import Throttle
@@ -39,16 +40,19 @@ class ClipStore:
             self._clips.extend((path, stat.st_size) for stat, path in stats)
         self.bytes = sum(size for _, size in self._clips)
 
-    def add(self, name: str, flac: bytes, *, keep_speech: bool) -> None:
+    def add(self, name: str, clip: Excerpt, note: str = "", *, keep_speech: bool) -> None:
         """A clip that cannot be checked or kept is no reason to stop listening."""
         try:
-            if not keep_speech and holds_speech(flac):
+            if not keep_speech and holds_speech(clip):
                 self.withhold(name)
                 return
         except (PanthootError, OSError) as error:
             self.problem = "clips are not kept, since they cannot be checked for voices"
             self._throttle.warning(f"{self.problem}: {error}")
             return
+        self._write(name, clip.flac(note))
+
+    def _write(self, name: str, flac: bytes) -> None:
         with self._lock:
             try:
                 private_folder(self.folder)

@@ -1,41 +1,58 @@
 """Whether somebody speaks in a clip, by the bundled `guard`, whichever models the station runs."""
 
 import io
+from collections.abc import Iterator
 from functools import cache
 
 import numpy as np
 import soundfile
 
+from panthoot_edge.audio.excerpt import Excerpt
 from panthoot_edge.audio.file import BULK_S
-from panthoot_edge.common.arrays import Floats
+from panthoot_edge.common.arrays import Floats, as_floats
 from panthoot_edge.common.errors import PanthootError
+from panthoot_edge.detect.card import Rule
+from panthoot_edge.detect.events import Tracker
 from panthoot_edge.detect.model import GUARD, Model, load_model
+from panthoot_edge.detect.recent_scores import RecentScores
 
 SPEECH = "speech"
 WINDOWS, SCORE = 2, 0.6
 """A clip holds speech if so many windows in a row average this. That takes one word: far less than an alert."""
 
 
-def holds_speech(flac: bytes) -> bool:
-    return speech_score(flac) >= SCORE
-
-
-def speech_score(flac: bytes) -> float:
-    """Of the very file that would be kept or sent."""
+def holds_speech(clip: Excerpt | bytes) -> bool:
+    """Of the very samples that would be kept or sent, or of their FLAC file. It scores no more windows than it must."""
     guard = _guard()
-    try:
-        with soundfile.SoundFile(io.BytesIO(flac)) as clip:
-            if clip.samplerate < (lowest := guard.card.front_end.lowest_rate):
-                raise PanthootError(
-                    f"voices are heard only at {lowest:g} Hz or more; raise the rate, or set keep_speech"
-                )
-            blocks = clip.blocks(round(BULK_S * clip.samplerate), dtype="float32", always_2d=True)
-            windows = guard.card.front_end.windows(clip.samplerate, clip.channels).of(blocks)
-            scores: Floats = np.concatenate([guard.score(own) for own in windows])[:, guard.labels.index(SPEECH)]
-    except soundfile.LibsndfileError:
-        raise PanthootError("the clip is damaged") from None
+    timing = guard.card.front_end.timing
+    tracker = Tracker(SPEECH, Rule(average_s=WINDOWS * timing.step_s, threshold=SCORE), timing)
+    scores = RecentScores(guard.score, {guard.labels.index(SPEECH): tracker}, len(guard.labels))
+    if any(scores.add(windows, everything=False) for windows in _windows(clip) if len(windows)):
+        return True
+    return bool(scores.may_reach_as_it_is())
+
+
+def speech_score(clip: Excerpt | bytes) -> float:
+    """The figure that `holds_speech` holds against `SCORE`."""
+    guard = _guard()
+    scores = np.concatenate([guard.score(own) for own in _windows(clip)])[:, guard.labels.index(SPEECH)]
     length = min(WINDOWS, len(scores))
     return float(np.convolve(scores, np.ones(length) / length, "valid").max()) if length else 0
+
+
+def _windows(clip: Excerpt | bytes) -> Iterator[Floats]:
+    try:
+        samples, rate = clip if isinstance(clip, Excerpt) else soundfile.read(io.BytesIO(clip), dtype="int16")
+    except soundfile.LibsndfileError:
+        raise PanthootError("the clip is damaged") from None
+    front, size = _guard().card.front_end, round(BULK_S * rate)
+    if rate < front.lowest_rate:
+        raise PanthootError(
+            f"voices are heard only at {front.lowest_rate:g} Hz or more; raise the rate, or set keep_speech"
+        )
+    samples = samples[:, None] if samples.ndim == 1 else samples
+    blocks = (as_floats(samples[first : first + size]) for first in range(0, len(samples), size))
+    return front.windows(rate, samples.shape[1]).of(blocks)
 
 
 @cache

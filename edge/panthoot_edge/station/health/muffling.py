@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from panthoot_edge.common.arrays import Floats
+from panthoot_edge.common.arrays import Floats, joined
 from panthoot_edge.features.filters import hann
 
 EDGES_HZ = (125, 250, 500, 1000, 2000, 4000, 8000)
@@ -24,20 +24,24 @@ class Muffling:
         self.band_levels_db: list[int] | None = None
         self._history: list[list[int]] = json.loads(saved or "[]")  # each: the hour of the day, then the levels
         self._save = save
-        self._period: list[np.ndarray] = []
+        self._period: list[Floats] = []
         self._due_s = 0.0
-        self._periods = 0
+        self._periods = self._rate = 0
 
     def hear(self, samples: Floats, rate: int, hour: Callable[[], int]) -> None:
-        """Take a usable block. `hour` gives the UTC hour of the day, or -1 if the clock is not to be trusted."""
+        """Take a usable stretch. `hour` gives the UTC hour of the day, or -1 if the clock is not to be trusted."""
         self._due_s -= len(samples) / rate
-        if self._due_s > 0 or len(samples) < 256:
+        if self._due_s > 0 or len(samples) < (size := min(SIZE, rate // 4)):
             return
+        if rate != self._rate:
+            self._rate, self._period = rate, []
         self._due_s = SAMPLE_EVERY_S
-        self._period.append(_octave_powers(samples[:SIZE], rate))
+        self._period.append(samples[:size].copy())
         if len(self._period) < SAMPLES_A_PERIOD:
             return
-        levels = (10 * np.log10(np.median(self._period, axis=0) + 1e-15)).round().astype(int).tolist()
+        powers = np.sort(_octave_powers(joined(self._period).reshape(SAMPLES_A_PERIOD, size, -1), rate), axis=0)
+        middle = powers[(SAMPLES_A_PERIOD - 1) // 2 : SAMPLES_A_PERIOD // 2 + 1].mean(axis=0)
+        levels = (10 * np.log10(middle + 1e-15)).round().astype(int).tolist()
         self._period, self._periods, self.band_levels_db = [], self._periods + 1, levels
         self.muffled = self._is_below_usual(levels, hour())
         # A muffled period seldom enters, so that a lasting change of gain or season becomes usual only after weeks.
@@ -55,12 +59,14 @@ class Muffling:
         usual, margin_db = (
             (history[same_time], MARGIN_DB) if same_time.sum() > EARLY + 12 else (history, FIRST_DAYS_MARGIN_DB)
         )
-        deficits = (np.quantile(usual[:, 1:], 0.1, axis=0) - levels)[HIGH]
+        deficits = (np.sort(usual[:, 1:], axis=0)[round(0.1 * (len(usual) - 1))] - levels)[HIGH]
         return bool(np.sort(deficits)[-2:].mean() >= margin_db)
 
 
-def _octave_powers(samples: Floats, rate: int) -> np.ndarray:
-    spectrum = np.fft.rfft(np.nan_to_num(samples).T * hann(len(samples)), norm="forward")
-    sums = np.cumsum(np.square(np.abs(spectrum), dtype=np.float64).mean(axis=0))
-    edges = np.minimum(np.multiply(EDGES_HZ, len(samples)) // rate, len(sums) - 1)
-    return np.diff(np.asarray(sums[edges] * 16 / 3))  # both halves of the spectrum, and what the taper took
+def _octave_powers(stretches: Floats, rate: int) -> np.ndarray:
+    """From (stretches, samples, channels) to (stretches, octaves)."""
+    size = stretches.shape[1]
+    spectra = np.fft.rfft(np.nan_to_num(stretches).transpose(0, 2, 1) * hann(size), norm="forward")
+    sums = np.cumsum(np.square(np.abs(spectra), dtype=np.float64).mean(axis=1), axis=1)
+    edges = np.minimum(np.multiply(EDGES_HZ, size) // rate, size // 2)
+    return np.diff(np.asarray(sums[:, edges] * 16 / 3))  # both halves of the spectrum, and what the taper took

@@ -27,6 +27,7 @@ log = logging.getLogger(__name__)
 QUICK_CHANGES = 20
 """In one interval. A state that flaps beyond this waits for the periodic message."""
 LOW_DISK_MB = 50
+DISK_EVERY_S = 20
 PROBLEMS = {
     "silent": "the input gives no signal",
     "clipping": "the input is clipping",
@@ -66,6 +67,7 @@ class HealthReporter:
         self._due_at, self._changes_left = 0.0, QUICK_CHANGES
         self._told: object = None
         self._announced = -1
+        self._free: tuple[float, int | None] = 0, None
         self._dropped_s, self._dropped_at = 0.0, -float("inf")
         self._throttle = Throttle(log)
 
@@ -73,7 +75,7 @@ class HealthReporter:
         state, now = status.state, time.monotonic()
         if self._tally.dropped_s > self._dropped_s:
             self._dropped_s, self._dropped_at = self._tally.dropped_s, now
-        storage_problem, free_mb = self._journal.storage.problem, self._free_mb()
+        storage_problem, free_mb = self._journal.storage.problem, self._free_mb(now)
         problems = [
             (status.why_missing or "no audio is arriving") if state == "missing" else PROBLEMS.get(state),
             now - self._dropped_at < self._settings.health_interval_s and "audio is being dropped",
@@ -124,7 +126,7 @@ class HealthReporter:
             uptime_s=round(time.monotonic() - self._began),
             interval_s=max(settings.health_interval_s, 60 * (settings.connect_every_min or 0)),
             sleeps=settings.connect_every_min is not None,
-            disk_free_mb=self._free_mb(),
+            disk_free_mb=self._free[1],
             clips_mb=round(self._clips.bytes / 1e6, 1),
             cpu_load=machine.cpu_load(),
             cpu_temperature_c=machine.cpu_temperature_c(),
@@ -133,10 +135,12 @@ class HealthReporter:
             version=__version__,
         )
 
-    def _free_mb(self) -> int | None:
-        with suppress(OSError):
-            return shutil.disk_usage(self._settings.state_dir).free // 10**6
-        return None
+    def _free_mb(self, now: float) -> int | None:
+        if now >= min(self._free[0] + DISK_EVERY_S, self._due_at):
+            self._free = now, None
+            with suppress(OSError):
+                self._free = now, shutil.disk_usage(self._settings.state_dir).free // 10**6
+        return self._free[1]
 
     def _with_the_link(self, health: Health) -> str:
         """These are filled in at the moment of sending, which may be days later."""

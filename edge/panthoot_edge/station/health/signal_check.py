@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from panthoot_edge.audio.listening import is_dead
+from panthoot_edge.audio.listening import STRETCH_S, dead_stretches
 from panthoot_edge.common.arrays import Floats
 
 RAIL = 0.99
@@ -38,22 +38,33 @@ class SignalCheck:
 
     @property
     def level_db(self) -> float | None:
-        """Of the latest block, in dB of full scale."""
+        """Of the latest stretch, in dB of full scale."""
         return level_db(self._latest)
 
-    def is_usable(self, samples: Floats, seconds: float) -> bool:
-        """Take the next block, and say whether it counts as listening. A clipped one does: it may be a chainsaw."""
-        self._latest, self._heard_s = samples, self._heard_s + seconds
-        dead = not self._leaves_out_quiet and is_dead(samples)
-        clipping = not dead and _share_at_the_rails(samples) > CLIPPING
-        self._dead_s = self._dead_s + seconds if dead else 0
-        self._clipping_s = min(max(0, self._clipping_s + (seconds if clipping else -seconds)), 2 * FAULT_S)
-        return not dead
+    def usable(self, samples: Floats, rate: int) -> list[Floats]:
+        """Take the next block, and give the stretches that count as listening. A clipped one may be a chainsaw."""
+        size, usable = max(1, round(STRETCH_S * rate)), []
+        dead = () if self._leaves_out_quiet else dead_stretches(samples, size)
+        may_clip = not _peak(samples) < RAIL
+        for index, first in enumerate(range(0, len(samples), size)):
+            self._latest = stretch = samples[first : first + size]
+            seconds, is_dead = len(stretch) / rate, index in dead
+            clipping = may_clip and not is_dead and _share_at_the_rails(stretch) > CLIPPING
+            self._heard_s, self._dead_s = self._heard_s + seconds, self._dead_s + seconds if is_dead else 0
+            if clipping or self._clipping_s:
+                self._clipping_s = min(max(0, self._clipping_s + (seconds if clipping else -seconds)), 2 * FAULT_S)
+            if not is_dead:
+                usable.append(stretch)
+        return usable
+
+
+def _peak(samples: Floats) -> float:
+    return max(float(samples.max()), -float(samples.min()))
 
 
 def _share_at_the_rails(samples: Floats) -> float:
     """A float file may go far past 1 without being clipped."""
-    peak = max(float(samples.max()), -float(samples.min()))
+    peak = _peak(samples)
     return float((np.abs(samples) >= RAIL * peak).mean(axis=0).max()) if RAIL <= peak < math.inf else 0
 
 

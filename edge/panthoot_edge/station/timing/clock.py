@@ -1,9 +1,11 @@
 """The system clock, and whether to believe it. A Raspberry Pi boots in the past."""
 
 import ctypes
+import os
 import sys
 import time
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 _TIME_ERROR = 5
@@ -21,10 +23,15 @@ class Stamp:
         return Stamp(self.utc + seconds, self.synced, self.offset)
 
 
+@cache
+def _libc() -> ctypes.CDLL:
+    return ctypes.CDLL(None)
+
+
 def system_is_synced() -> bool:
     if sys.platform != "linux":  # laptops have a battery-backed clock
         return True
-    return _TIMESYNCD.exists() or ctypes.CDLL(None).adjtimex(ctypes.create_string_buffer(512)) not in (-1, _TIME_ERROR)
+    return os.access(_TIMESYNCD, os.F_OK) or _libc().adjtimex(ctypes.create_string_buffer(512)) not in (-1, _TIME_ERROR)
 
 
 class Clock:
