@@ -13,6 +13,7 @@ from panthoot_edge.cli.hiding import hide_stream_address
 from panthoot_edge.cli.passwords import refuse_broker_password
 from panthoot_edge.common.errors import PanthootError, nearest
 from panthoot_edge.common.logs import log_to_stderr
+from panthoot_edge.common.startup import prepare_process
 from panthoot_edge.common.text import printable
 
 OWN = ("demo", "listen", "watch", "scan", "predict", "classify", "info", "devices", "doctor", "events")
@@ -57,8 +58,7 @@ def main() -> NoReturn:
         # Labels and tables name files in any script, whatever the locale.
         os.execve(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]], os.environ | {"PYTHONUTF8": "1"})
     hide_stream_address()
-    # Our matrices are small, and idle BLAS threads spin. This must come before NumPy is imported.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    prepare_process()
     if isinstance(sys.stdout, io.TextIOWrapper):  # results hold labels and file names in any script
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
     sys.exit(run(sys.argv[1:]))
