@@ -52,7 +52,7 @@ class Camp(Rig):
         return Site(self.start("hub", "--broker", url or self.broker.url, "--port", 0, *self._own)).connected()
 
     def fleet(self, *arguments, url=None):
-        return self.start("fleet", *arguments, "--broker", url or self.broker.url, *self._own)
+        return self.start("fleet", *arguments, "--unseen", "--broker", url or self.broker.url, *self._own)
 
     def station(self, url=None, **env):
         station = self.listen(url, PANTHOOT_COMMAND_KEY=self._public, PANTHOOT_TRUST_CLOCK="1", **env)

@@ -4,6 +4,7 @@ from typing import Annotated
 from typer import Argument, Option, Typer
 
 from panthoot_edge.common.errors import needs_extra
+from panthoot_edge.common.wording import say_next
 
 app = Typer()
 
@@ -17,9 +18,17 @@ def demo(
         bool, Option("--web", help="Show the hub's page with a few simulated stations, until Ctrl-C.")
     ] = False,
     port: Annotated[int, Option(min=0, max=65535, metavar="N", help="For --web.")] = 8000,
+    practice: Annotated[
+        Path | None, Option(metavar="DIR", help="Only write made-up recordings, for the manual's tutorials.")
+    ] = None,
 ) -> None:
-    """Run the whole chain on this machine: a broker, a station with the starter model, and a subscriber."""
-    if web:
+    """Hear made-up apes and a chainsaw raise alerts, on this computer alone."""
+    if practice:
+        from panthoot_edge.demo.practice import write_practice
+
+        print(f"{practice} now holds a card of {write_practice(practice)} made-up recordings from two sites.")
+        say_next("to look for chainsaws in them", "scan", "guard", practice / "card")
+    elif web:
         from importlib.metadata import entry_points
 
         with needs_extra("hub"):
@@ -28,3 +37,4 @@ def demo(
         from panthoot_edge.demo.chain import run_demo
 
         run_demo(audio)
+        say_next("to get recordings for the manual's tutorials", "demo", "--practice", "practice")

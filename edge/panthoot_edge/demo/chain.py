@@ -64,7 +64,7 @@ def run_demo(audio: Path | None) -> None:
                 model.card.front_end.check_source(file.rate, audio)
             log.info("Playing %s as fast as it can be scored.", audio)
             station = Station(ActiveModels([model], settings), settings, FileSource(audio))
-        log.info("A station listens with the starter model. A subscriber to its broker, %s, receives:", broker)
+        log.info("A station listens with the starter model, and these are the messages that it sends:")
 
         with Watcher(BrokerSettings(broker=broker)) as watcher:
             if not watcher.subscriber.subscribed.wait(LONGEST_S / 2):
@@ -83,6 +83,6 @@ def run_demo(audio: Path | None) -> None:
                 limit.cancel()
             watcher.wait_for("demo", "offline", 2)
     log.info(
-        "%d alerts. The starter model is only for trying a station out: train your own on your forest's calls.",
+        "That was %d alerts. The starter model is only for trying a station out: train your own on your forest's calls.",
         watcher.alerts,
     )
