@@ -197,7 +197,7 @@ def test_a_project_is_carried_off_with_its_archive_or_finds_it_at_another_path(p
     assert [row | {"file": Path(row["file"]).name} for row in offered(cli, "laptop/project")] == before
     Path("laptop/card").rename("disk")
     assert "say where they are now" in refused("search", "next", "laptop/project")
-    assert "indexing 0 new" in cli("search", "start", "laptop/project", "disk").err
+    assert "Indexing 0 new" in cli("search", "start", "laptop/project", "disk").err
     assert [row | {"file": Path(row["file"]).name} for row in offered(cli, "laptop/project")] == before
 
 
@@ -261,3 +261,16 @@ def test_each_row_of_any_models_index_is_of_the_stretch_that_it_names(seconds, d
     spans = [span_of(number, seconds, 9) for number in range(len(rows))]
     assert (rows["scale"] > 0).tolist() == [start_s <= at / 12000 < end_s for start_s, end_s in spans]
     assert spans[-1][1] > seconds - 1.4
+
+
+def test_a_project_keeps_its_deployments_for_later_cards(calls, cli, tmp_path):
+    Path("sites.csv").write_text("recorder,site,timezone\nnorth,ridge,Asia/Kuching\nsouth,ridge,\nwest,river,+05:45\n")
+    cli("search", "start", "project", "--deployments", "sites.csv")
+    Path("sites.csv").unlink()
+    search.card(tmp_path / "later", ("west", "stray"), days=1, seed=1)
+    assert "stray_20260301_060000.wav fits no row" in cli("search", "start", "project", "later", status=1).err
+    rows = offered(cli, count=200)
+    assert {(Path(row["file"]).name[:5], row["site"], row["local_time"][23:]) for row in rows} == {
+        *(("north", "ridge", "+08:00"), ("south", "ridge", ""), ("west_", "river", "+05:45"), ("stray", None, ""))
+    }
+    assert all(row["local_time"][11:19] == f"06:00:{row['start_s']:02.0f}" for row in rows)

@@ -88,9 +88,9 @@ def _tell(files: Sequence[Placed], chosen: dict[Path, str], counted: list[Counte
     if chosen:
         examples = {site: path for path, site in reversed(chosen.items())}
         sites = listed((f"{site} (such as {examples[site]})" for site in sorted(examples)), 20)
-        log.info("sites, by folder and recorder: %s. To state them yourself, give --deployments", sites)
+        log.info("The sites, by folder and recorder, are %s. To state them yourself, give --deployments.", sites)
     if any(file.started is not None and file.zone is None for file in files):
-        log.info("days are those of UTC; for local days, give --timezone")
+        log.info("Days are those of UTC. For local days, give --timezone.")
     if deaf := [file for file in files if file.scanned.listened_s < 0.99 * file.scanned.duration_s]:
         deaf_s = sum(file.scanned.duration_s - file.scanned.listened_s for file in deaf)
         log.warning(

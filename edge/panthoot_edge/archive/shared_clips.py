@@ -69,6 +69,7 @@ def unused(path: Path) -> Path:
 
 def write_clip(path: Path, samples: Floats, rate: int, **tags: str) -> None:
     path.parent.mkdir(exist_ok=True)
+    samples = samples.reshape(len(samples), -1)
     with soundfile.SoundFile(for_libsndfile(path), "w", rate, samples.shape[1], "PCM_24", format="FLAC") as file:
         for name, text in tags.items():
             setattr(file, name, text)

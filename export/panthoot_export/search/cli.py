@@ -99,7 +99,7 @@ def next_stretches(
         for own in stretches
     ]
     # The empty column keeps the search's own guesses from being handed back as verdicts.
-    more = ("recording_id", "verdict", "site", "local_time", "model") if format == "csv" else ("site", "local_time")
+    more = ("site", "local_time", "model", "recording_id", "verdict") if format == "csv" else ("site", "local_time")
     write_rows(rows, [*COLUMNS, *more], format, sys.stdout)
     sys.stdout.flush()
     if not stretches:

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import closing
 from datetime import UTC, datetime, tzinfo
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 from panthoot_edge.archive.deployments import Deployments
@@ -21,6 +21,7 @@ from panthoot_edge.common.errors import PanthootError, listed
 from panthoot_edge.common.wording import counted
 from panthoot_edge.tables.boxes import Box
 from panthoot_edge.tables.moved import Recordings, id_or_none
+from panthoot_edge.tables.table import file_named
 from panthoot_edge.tables.verdicts import spelt_like
 from panthoot_hub.report.model_files import describe, find_models
 from panthoot_hub.report.settings import ReportSettings
@@ -34,7 +35,9 @@ log = logging.getLogger(__name__)
 
 
 def survey_of_scan(results: Path, archive: Sequence[Path], settings: ReportSettings, failures: Failures) -> Survey:
-    survey, (detected, has_verdicts) = Survey(_clip_of, settings.first_day, settings.last_day), read_detections(results)
+    where: dict[str, Path] = {}
+    survey = Survey(partial(_clip_of, where), settings.first_day, settings.last_day)
+    detected, has_verdicts = read_detections(results)
     deployments = Deployments(settings.deployments, settings.date_order) if settings.deployments else None
     labels = _note_models(survey, detected, settings.model_files, results)
     paths = find_audio(archive)
@@ -43,7 +46,8 @@ def survey_of_scan(results: Path, archive: Sequence[Path], settings: ReportSetti
         survey.sites[row.site] = survey.sites.get(row.site) or row.position
 
     # Without an archive, the recordings that have events are no measure of effort: all the quiet ones are missing.
-    heard = paths or [Path(file) for file in dict.fromkeys(event.file for event in found if event.recording)]
+    there = {event.named: event.file for event in found if event.recording}
+    heard = paths or [file_named(name, Path(), results.parent) or Path(file) for name, file in there.items()]
     card = next((own.card for own in survey.models.values() if own.role == "detector"), None)
     job = MeasureEffort(settings.date_order, card.front_end if card else None)
     measured = failures.noting(work_through(job, heard, archive or heard, workers=settings.workers))
@@ -65,6 +69,7 @@ def survey_of_scan(results: Path, archive: Sequence[Path], settings: ReportSetti
     left_out = []
     for own, event in zip(detected, found, strict=True):
         if file_there := by_path.get(event.file):
+            where[own.file] = file_there.path
             site, clock = sites.get(file_there.site, file_there.site), _clock(file_there, own.box.start_s)
         elif not (paths or event.recording) and (told := _told_clock(own, zone)):
             site, clock = own.site or "unknown", told
@@ -75,7 +80,7 @@ def survey_of_scan(results: Path, archive: Sequence[Path], settings: ReportSetti
         facts = (own.score, round(own.box.end_s - own.box.start_s, 3), own.model, own.threshold)
         has = bool(paths), bool(event.recording)
         heard_as = verdict and spelt_like(verdict, labels)
-        survey.add_call(Call(site, own.box.label, clock, *facts, heard_as, event.file, own.box.start_s, *has))
+        survey.add_call(Call(site, own.box.label, clock, *facts, heard_as, own.file, own.box.start_s, *has))
     if left_out:
         log.warning(
             "%s are left out, because their recordings are not in the archive, or have no site or no date: %s.",
@@ -141,12 +146,12 @@ def _with_verdicts(
         sampling.give_draws(found, (one.events for one in earlier))
         if others := [own for own in _give_verdicts(found, _latest(earlier)) if own.verdict]:
             log.info("%s are on stretches without a detection, and are not counted.", counted(len(others), "verdict"))
-        survey.sampled_precision = _sampled_precision(found)
+        survey.sampled_precision = _sampled_precision(found, was_drawn=any(one.events for one in earlier))
     return found
 
 
-def _sampled_precision(found: list[Found]) -> Row | None:
-    """Only verdicts that follow the random order of `review` make a fair sample."""
+def _sampled_precision(found: list[Found], *, was_drawn: bool) -> Row | None:
+    """Only verdicts that follow the random order of `review` make a fair sample. A few of any table do, by chance."""
     with closing(sqlite3.connect(":memory:")) as database:
         database.row_factory = sqlite3.Row
         database.execute(
@@ -155,7 +160,9 @@ def _sampled_precision(found: list[Found]) -> Row | None:
         rows = ((e.box.label, e.score, e.verdict and e.verdict.heard, e.draw, e.recording and "here") for e in found)
         database.executemany("INSERT INTO events (label, score, verdict, draw, clip) VALUES (?, ?, ?, ?, ?)", rows)
         figures = precision.precision(database)
-    return figures if any(row["precision"] is not None for row in figures["rows"]) else None
+    rows = figures["rows"]
+    is_sample = was_drawn or sum(2 * row["counted"] - row["reviewed"] + row["unsure"] for row in rows) >= 0
+    return figures if is_sample and any(row["precision"] is not None for row in rows) else None
 
 
 def _zone_in(detected: list[Detected]) -> tzinfo | None:
@@ -197,8 +204,8 @@ def _told_clock(own: Detected, zone: tzinfo | None) -> datetime | None:
     return clock.astimezone(zone) if clock and clock.tzinfo and zone else clock
 
 
-def _clip_of(call: Call) -> Clipped:
+def _clip_of(where: dict[str, Path], call: Call) -> Clipped:
     box = Box(call.key, call.key + (call.duration_s or 0), call.label)
     return Clipped(
-        Path(call.source), box, call.score, call.site, call.local_time, call.model, call.threshold, call.verdict
+        where[call.source], box, call.score, call.site, call.local_time, call.model, call.threshold, call.verdict
     )

@@ -83,7 +83,7 @@ def _verdicts(label: str, counts: Counts, precision: list[Row]) -> Iterator[str]
     elif (best := best_estimate(precision, label)) is None:
         yield f"Of {counted(total.detections, 'detection')} of {label}, none was confirmed or rejected on review."
     else:
-        interval = f"{best['precision']:.2f} (95% Wilson interval {best['low']:.2f} to {best['high']:.2f})"
+        interval = f"{best['precision']:.3f} (95% Wilson interval {best['low']:.3f} to {best['high']:.3f})"
         yield (
             f"Of {counted(total.detections, 'detection')} of {label}, {total.rejected:,} "
             f"{'was' if total.rejected == 1 else 'were'} rejected on review and not counted."

@@ -52,4 +52,6 @@ def best_estimate(rows: list[Row], label: str) -> Row | None:
     """The random sample's if it covers every band of scores, and otherwise the plain share of the commonest model."""
     sampled = [row for row in rows if (row["label"], row["basis"]) == (label, SAMPLE)][:1]
     plain = sorted((row for row in rows if (row["label"], row["basis"]) == (label, JUDGED)), key=lambda r: -r["judged"])
+    if all(row["judged"] == row["detections"] for row in plain):
+        sampled = []
     return next((row for row in (*sampled, *plain) if row["precision"] != NA), None)

@@ -81,7 +81,7 @@ def test_a_terminal_shows_a_progress_bar_and_the_results_stay_apart(start, archi
         screen += os.read(ours, 4096)
     assert scan.wait() == 0
     assert b"/12" in screen
-    assert b"chimpanzee" not in screen
+    assert b"local time" not in screen
     assert "chimpanzee" in scan.out
 
 
