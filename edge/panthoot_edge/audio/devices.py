@@ -3,6 +3,7 @@
 import atexit
 import ctypes
 import json
+import os
 import re
 import subprocess
 import sys
@@ -17,6 +18,7 @@ PERIOD_S = 0.2
 ALSA_PERIODS = 32
 RATES = (48000, 44100, 32000, 96000, 192000, 250000, 256000, 384000, 22050, 16000, 8000)
 TRYING_S = 15
+PULSE_CHANNELS = 32
 _CARD_NUMBER = re.compile(r"\s*\((?:plug)?hw:\d+,\d+\)")
 
 
@@ -63,7 +65,7 @@ def open_input(request: Request) -> tuple[Device, Any]:
     """Both sides of a stereo card, since either may hold the capsule. Some cards open only with all their channels."""
     device = find_device(request.name, input_devices())
     rates = [request.rate] if request.rate else [own for own in (*RATES, device.rate) if own >= request.lowest_rate]
-    wanted = max(request.channel or 1, min(2, device.channels))
+    wanted = max(request.channel or 1, 1 if _is_mono_behind_a_server(device) else min(2, device.channels))
     cause = "it has no rate that is high enough for the model"
     for channels in dict.fromkeys([wanted, max(wanted, device.channels)]):
         for rate in rates:
@@ -91,6 +93,17 @@ def try_elsewhere(request: Request) -> None:
 
 def as_problem(error: Exception) -> str:
     return str(error) if isinstance(error, PanthootError) else f"the microphone failed: {error}"
+
+
+def _is_mono_behind_a_server(device: Device) -> bool:
+    """A sound server offers any number of channels, and fills them with copies. It knows what its microphone has."""
+    if device.name not in ("pulse", "pipewire") and (device.name, device.channels) != ("default", PULSE_CHANNELS):
+        return False
+    command = ["pactl", "get-source-volume", os.environ.get("PULSE_SOURCE") or "@DEFAULT_SOURCE@"]
+    with suppress(OSError, subprocess.TimeoutExpired):
+        told = subprocess.run(command, capture_output=True, timeout=3, env=os.environ | {"LC_ALL": "C"})
+        return told.stdout.startswith(b"Volume: mono:")
+    return False
 
 
 def _stream(device: Device, rate: int, channels: int) -> Any:

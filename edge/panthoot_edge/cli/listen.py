@@ -9,6 +9,7 @@ from typer import Context, Option, Typer
 from panthoot_edge.cli import options
 from panthoot_edge.common.errors import PanthootError
 from panthoot_edge.common.logs import libraries_silenced
+from panthoot_edge.common.startup import keep_memory_small
 
 app = Typer()
 log = logging.getLogger(__name__)
@@ -49,6 +50,7 @@ def listen(
 
     settings = load_settings(StationSettings, context.params, config)
     daemon = Station(ActiveModels.load(settings), settings)
+    keep_memory_small()
     with ExitStack() as stack:
         stack.enter_context(options.on_stop_signals(daemon.stop))
         stack.enter_context(libraries_silenced())

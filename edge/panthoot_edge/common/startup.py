@@ -9,6 +9,7 @@ from contextlib import suppress
 
 LOADED_OBJECTS = 70_000
 """Somewhat fewer than a command makes before it begins its work. Nearly all live until it ends."""
+_ARENA_MAX = -8
 
 
 def prepare_process() -> None:
@@ -28,8 +29,9 @@ def prepare_process() -> None:
     atexit.register(gc.freeze)
 
 
-def give_back_memory() -> None:
-    """The C library keeps what has been freed, unless it is asked."""
+def keep_memory_small() -> None:
+    """Once a long-running process has started. glibc keeps what has been freed, and a store for each thread."""
     if sys.platform == "linux":
-        with suppress(AttributeError):  # only glibc has it
+        with suppress(AttributeError):  # other C libraries lack these
+            ctypes.CDLL(None).mallopt(_ARENA_MAX, 1)
             ctypes.CDLL(None).malloc_trim(0)

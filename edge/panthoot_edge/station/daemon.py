@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING
 from panthoot_edge.audio.pace import BLOCK_S, Pace
 from panthoot_edge.audio.ring import Block
 from panthoot_edge.audio.source import Item, Lost, Opened, Source
-from panthoot_edge.common.startup import give_back_memory
 from panthoot_edge.journal.journal import Journal
 from panthoot_edge.journal.storage import Storage
 from panthoot_edge.mqtt.sender import Sender
@@ -106,8 +105,8 @@ class Station:
             self._changes = handler.model_changes
             stack.callback(handler.stop)
         self._correction.apply()
+        Detection.model_rebuild()  # or the first alert would wait for it
         sender.start()
-        give_back_memory()
         systemd.notify("READY=1")
 
     def _listen(self, item: Item) -> None:

@@ -1,4 +1,7 @@
+import os
 import signal
+import subprocess
+import sys
 import time
 from itertools import cycle
 
@@ -108,6 +111,13 @@ def test_a_listening_station_seldom_wakes_and_hands_in_what_it_heard_when_stoppe
     health = until(lambda: [health for health in inbox.json("health") if health["stopped"]])[0]
     assert health["analysed_s"] + health["deaf_s"] > 6
     assert health["dropped_s"] == 0
+
+
+@pytest.mark.parametrize("channels", [1, 2])
+def test_a_microphone_is_opened_with_the_channels_that_it_has(cleanup, channels):
+    cleanup((device := VirtualMicrophone(channels=channels)).close)
+    code = "from panthoot_edge.audio.devices import *; print(open_input(Request('pulse', 0))[1].channels)"
+    assert int(subprocess.check_output([sys.executable, "-c", code], env=os.environ | device.plug_in().env)) == channels
 
 
 def test_a_driver_that_never_answers_is_reported_and_then_needs_a_new_process(monkeypatch, cleanup):
