@@ -1,5 +1,6 @@
 """`panthoot demo --web`: a hub with a few real daemons that listen to synthetic sound, and a made-up fortnight."""
 
+import json
 import logging
 import random
 import tempfile
@@ -9,11 +10,13 @@ from collections.abc import Generator
 from contextlib import ExitStack
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from panthoot_edge.audio.ring import Block
 from panthoot_edge.audio.source import BLOCK_S, Item, Opened
+from panthoot_edge.common.database import set_meta
 from panthoot_edge.demo.scene import make_scene
 from panthoot_edge.demo.sounds import RATE
 from panthoot_edge.detect.model import load_model
@@ -32,11 +35,14 @@ from panthoot_hub.web.server import serve
 
 log = logging.getLogger(__name__)
 PLACES = {
-    "ridge": "Simulated ridge",
-    "river": "Simulated river",
-    "swamp": "Simulated swamp",
-    "trail": "Simulated trail",
+    "ridge": ("East ridge", 1.4, 1.2),
+    "river": ("River camp", 2.7, 0.1),
+    "swamp": ("South swamp", -1.2, -2.4),
+    "trail": ("West trail", -3.1, 1.1),
 }
+"""Each with its kilometres east and north of the middle of the park."""
+KM = 111.2
+"""In a degree. The park lies at 0° N, 0° E, in the open sea, where nobody can take it for a real one."""
 DEAF, STOPPED = "swamp", "trail"
 CALLS_AN_HOUR: dict[str, dict[int, float]] = {
     "gibbon": {5: 1, 6: 5, 7: 4, 8: 2, 9: 1},
@@ -47,7 +53,7 @@ CALLS_AN_HOUR: dict[str, dict[int, float]] = {
 
 class _Simulated:
     def __init__(self, station: str, seed: int) -> None:
-        self._station, self._scene = station, np.roll(make_scene(seed)[0] * (station != DEAF), -16 * RATE * (seed % 2))
+        self._station, self._scene = station, np.roll(make_scene(seed)[0] * (station != DEAF), -3 * RATE * (seed % 2))
 
     def items(self) -> Generator[Item, None, None]:
         yield Opened("a synthetic forest", RATE, 1, live=True)
@@ -70,12 +76,11 @@ def run_web_demo(port: int) -> None:
             load_model("starter"),
         )
         (folder / "key").write_text(key.secret)
-        (folder / "places.csv").write_text(
-            "name,place\n" + "".join(f"{name},{place}\n" for name, place in PLACES.items())
-        )
-        settings = HubSettings(
-            port=port, embedded_port=0, state_dir=folder, signing_key=folder / "key", places=folder / "places.csv"
-        )
+        rows = (f"{name},{place},{north / KM:.5f},{east / KM:.5f}\n" for name, (place, east, north) in PLACES.items())
+        (folder / "places.csv").write_text("name,place,latitude,longitude\n" + "".join(rows))
+        (folder / "park.geojson").write_text(json.dumps(_made_up_park()))
+        files = {"signing_key": folder / "key", "places": folder / "places.csv", "map": [folder / "park.geojson"]}
+        settings = HubSettings.model_validate(files | {"port": port, "embedded_port": 0, "state_dir": folder})
         hub = stack.enter_context(running_hub(settings))
         hub.subscriber.subscribed.wait(10)
         stations = []
@@ -93,8 +98,27 @@ def run_web_demo(port: int) -> None:
             stack.callback(thread.join)
         for station in stations:
             stack.callback(station.stop)
-        log.info("Four simulated stations hear synthetic sound, and their past is made up. Ctrl-C ends this.")
+        log.info("Four simulated stations hear synthetic sound, and their park and past are made up.")
         serve(fleet_app(hub), settings)
+
+
+def _made_up_park() -> dict[str, Any]:
+    along, around = np.linspace(-1, 1, 120), np.linspace(0, 2 * np.pi, 120)
+    radius = 4.7 + 0.5 * np.sin(3 * around + 1) + 0.25 * np.sin(7 * around)
+    lines = {
+        "Park boundary": (radius * np.cos(around), 0.92 * radius * np.sin(around)),
+        "Long river": (6 * along, 2.6 * along - 1.6 + 0.35 * np.sin(11 * along) + 0.12 * np.sin(29 * along)),
+        "Small stream": (-0.7 - 0.6 * along + 0.2 * np.sin(9 * along), 1.45 + 3.3 * along),
+        "Ridge trail": (3.9 * along - 1.2, 1.75 - 0.5 * along**2 + 0.2 * np.sin(8 * along)),
+    }
+    sign = {"type": "Point", "coordinates": [1.9 / KM, -2.9 / KM]}
+    features: list[dict[str, Any]] = [{"type": "Feature", "properties": {"name": "A simulated park"}, "geometry": sign}]
+    for name, line in lines.items():
+        points = (np.transpose(line) / KM).tolist()
+        kind, coordinates = ("Polygon", [points]) if "boundary" in name else ("LineString", points)
+        geometry = {"type": kind, "coordinates": coordinates}
+        features.append({"type": "Feature", "properties": {"name": name}, "geometry": geometry})
+    return {"type": "FeatureCollection", "features": features}
 
 
 def _make_up_history(store: Store, station: Station, rng: random.Random) -> None:
@@ -133,3 +157,4 @@ def _make_up_history(store: Store, station: Station, rng: random.Random) -> None
                         clock_synced=True,
                     )
                     add_detection(database, call, 0)
+        set_meta(database, notified=database.execute("SELECT max(n) FROM events").fetchone()[0])  # the past is over

@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
+from typing import Any
 
 from panthoot_edge.common.errors import PanthootError
 from panthoot_edge.common.logs import Throttle
@@ -32,9 +33,8 @@ def places_of(settings: HubSettings) -> Places:
 
 
 class Hub:
-    def __init__(self, settings: HubSettings, store: Store) -> None:
-        self.settings, self.store, self.places = settings, store, places_of(settings)
-        self.map = read_maps(settings.map, self.places)
+    def __init__(self, settings: HubSettings, store: Store, places: Places, shapes: list[dict[str, Any]]) -> None:
+        self.settings, self.store, self.places, self.map = settings, store, places, shapes
         self._key = SigningKey.read(settings.signing_key) if settings.signing_key else None
         self.exchange = Exchange(settings, store, self._key)
         self.subscriber = self.exchange.news
@@ -69,6 +69,7 @@ class Hub:
 
 @contextmanager
 def running_hub(settings: HubSettings) -> Iterator[Hub]:
+    shapes = read_maps(settings.map, places := places_of(settings))
     with ExitStack() as stack:
         stack.enter_context(sole_use(settings.state_dir, "hub"))
         if "broker" not in settings.model_fields_set:
@@ -77,8 +78,12 @@ def running_hub(settings: HubSettings) -> Iterator[Hub]:
             settings = settings.model_copy(
                 update={"broker": stack.enter_context(embedded_broker(settings.embedded_port))}
             )
-            log.info("started a broker for this machine alone, at %s", settings.broker)
-        hub, stopping = Hub(settings, stack.enter_context(closing(Store(settings.state_dir)))), threading.Event()
+            log.info(
+                "The hub started a broker, to which stations on this machine can send, at %s",
+                settings.broker,
+            )
+        store, stopping = stack.enter_context(closing(Store(settings.state_dir))), threading.Event()
+        hub = Hub(settings, store, places, shapes)
         for work in (hub.do_chores, *(sender.run for sender in hub.notifiers)):
             (thread := threading.Thread(target=work, args=(stopping,), daemon=True)).start()
             stack.callback(thread.join, 2)

@@ -1,7 +1,12 @@
+from functools import partial
+
 import pytest
 
 from panthoot_edge.protocol.commands import SigningKey
+from panthoot_hub.notify import sender
+from tests.support.earthranger import EarthRanger
 from tests.support.hub import Office, Site
+from tests.support.patrol import Patrol
 
 
 @pytest.fixture
@@ -35,3 +40,16 @@ def office(tmp_path, cleanup):
 def stations(broker, subscribe):
     """For publishing as stations do. It does not pass for a reader of their alerts."""
     return subscribe(broker, topic="panthoot/+/resend")
+
+
+@pytest.fixture
+def patrol(cleanup, monkeypatch):
+    for name, value in {"DIGEST_QUIET_S": 0, "FIRST_RETRY_S": 0.05, "LOOK_EVERY_S": 0.02}.items():
+        monkeypatch.setattr(sender, name, value)
+    return partial(Patrol, cleanup)
+
+
+@pytest.fixture
+def earthranger(cleanup):
+    cleanup((site := EarthRanger()).close)
+    return site

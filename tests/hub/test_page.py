@@ -2,15 +2,18 @@ import base64
 import csv
 import io
 import json
+import mimetypes
 import shutil
 import threading
 import zipfile
 from http.server import HTTPServer, SimpleHTTPRequestHandler
 
+import anyio
 import psutil
 import pytest
 from playwright.sync_api import expect
 
+from panthoot_hub.web.answers import PageFiles
 from panthoot_trainer.data.discover import load_dataset
 from panthoot_trainer.settings import TrainSettings
 from tests.support import sounds
@@ -215,3 +218,14 @@ def test_the_web_demo_shows_simulated_stations(start):
     until(lambda: states() == ["deaf", "listening", "listening", "offline"])
     assert site.get("activity")["by_hour"][6]["calls_per_h"] > 0
     assert site.running.stop() == 0
+
+
+def test_the_page_runs_where_the_registry_calls_scripts_plain_text(monkeypatch):
+    mimetypes.init()
+    for suffix in (".js", ".css", ".svg", ".html"):
+        monkeypatch.setitem(mimetypes.types_map, suffix, "text/plain")
+    assert mimetypes.guess_type("app.js")[0] == "text/plain"
+    files, request = PageFiles(), {"type": "http", "method": "GET", "headers": [], "path": "/"}
+    names = {path.suffix: path.name for path in files.directory.iterdir()}
+    kinds = [anyio.run(files.get_response, name, request).headers["content-type"] for name in names.values()]
+    assert {kind.partition(";")[0] for kind in kinds} == {"text/html", "text/javascript", "text/css", "image/svg+xml"}

@@ -93,6 +93,7 @@ class Phone(HTTPServer):
 
     def __init__(self, failures=0):
         super().__init__(("127.0.0.1", 0), _Ring)
+        self.titles = []
         self.failures, self.rings, self.url = failures, [], f"json://127.0.0.1:{self.server_address[1]}/"
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
@@ -102,6 +103,7 @@ class _Ring(BaseHTTPRequestHandler):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         self.server.failures -= 1
         if self.server.failures < 0:
+            self.server.titles.append(body["title"])
             self.server.rings.append(body["message"])
         self.send_response(200 if self.server.failures < 0 else 500)
         self.end_headers()

@@ -12,6 +12,8 @@ from apprise import Apprise, NotifyBase, NotifyFormat, OverflowMode
 from apprise.plugins import url_to_dict
 from apprise.utils.parse import parse_urls
 
+_MARKUP = re.compile(r"[<>\[\]*_`~|&]")
+
 
 class Recipient:
     def __init__(self, service: NotifyBase) -> None:
@@ -28,6 +30,8 @@ class Recipient:
     def tell(self, title: str, body: str) -> bool:
         if self._service.title_maxlen <= 0 and body.startswith(title):  # an SMS would say it twice
             title = ""
+        if self._service.notify_format != NotifyFormat.TEXT and _MARKUP.search(title):  # Apprise escapes only the body
+            title = "Panthoot"
         return bool(self._apprise.notify(body, title, body_format=NotifyFormat.TEXT))
 
     def why_not(self, title: str, body: str) -> str | None:

@@ -50,4 +50,4 @@ def try_every_route(settings: HubSettings, places: Places, out: TextIO) -> None:
         raise PanthootError(f"the test did not reach {listed(failed)}; put that right, and run this again")
     if problems:
         raise PanthootError("every test was delivered, but an entry waits for alerts that cannot come, as said above")
-    print("Ask each person whether the test came. Then start the hub without --test-notices.", file=out)
+    print("Next, ask each person whether the test came, and start the hub without --test-notices.", file=out)

@@ -28,7 +28,7 @@ from panthoot_hub.report.settings import ReportSettings
 from panthoot_hub.report.survey import Call, Labels, Row, Survey, by_quarter
 from panthoot_hub.review import precision, sampling
 from panthoot_hub.review.earlier import SUFFIX, read_earlier
-from panthoot_hub.review.opening import _give_verdicts, _latest
+from panthoot_hub.review.opening import give_verdicts, latest_verdicts
 from panthoot_hub.review.results import Found, find_files
 
 log = logging.getLogger(__name__)
@@ -144,7 +144,7 @@ def _with_verdicts(
         for one in earlier:
             one.move_to(found, present, identify)
         sampling.give_draws(found, (one.events for one in earlier))
-        if others := [own for own in _give_verdicts(found, _latest(earlier)) if own.verdict]:
+        if others := [own for own in give_verdicts(found, latest_verdicts(earlier)) if own.verdict]:
             log.info("%s are on stretches without a detection, and are not counted.", counted(len(others), "verdict"))
         survey.sampled_precision = _sampled_precision(found, was_drawn=any(one.events for one in earlier))
     return found

@@ -4,7 +4,7 @@ from collections import Counter
 
 from panthoot_edge.archive.occupancy_table import NA, outcome_of
 from panthoot_hub.report.survey import Row, Survey
-from panthoot_hub.review.precision import _Counts, _estimate
+from panthoot_hub.review.precision import Counts, estimate
 
 COLUMNS = (
     "label",
@@ -38,7 +38,7 @@ def precision_rows(survey: Survey, labels: list[str]) -> list[Row]:
         if label in labels or is_shadow:
             row: Row = {"label": label, "basis": SHADOW if is_shadow else JUDGED, "model": model or NA, **tally}
             if judged := tally["judged"]:
-                row |= _estimate([_Counts(judged, judged, 0, judged, tally["right"])])
+                row |= estimate([Counts(judged, judged, 0, judged, tally["right"])])
             rows.append(row)
     for band in survey.sampled_precision["rows"] if survey.sampled_precision else ():
         if band["label"] in labels:

@@ -57,11 +57,11 @@ def review_of(results: Path, audio: Sequence[Path], more: Sequence[Path], wanted
 
     present = Recordings([*scanned, *(Path(file) for file, _ in files.values())], identify)
     earlier = [one for one in (own, *asked_for, *near) if one.move_to(found, present, identify) or one not in near]
-    given = _latest(earlier)
+    given = latest_verdicts(earlier)
     sampling.give_draws(found, (one.events for one in earlier))
     sampling.choose_sample(found, wanted.per_band)
     found += _unflagged(found, recordings, given, wanted.unflagged)
-    found += _give_verdicts(found, given)
+    found += give_verdicts(found, given)
 
     with closing(Store(folder)) as store:
         with store.writing() as database:
@@ -72,7 +72,7 @@ def review_of(results: Path, audio: Sequence[Path], more: Sequence[Path], wanted
         yield store
 
 
-def _latest(earlier: Sequence[Earlier]) -> list[Given]:
+def latest_verdicts(earlier: Sequence[Earlier]) -> list[Given]:
     """The last word on each stretch, in the order in which they were given. The first of `earlier` wins a tie."""
     latest: dict[object, tuple[Given, Path]] = {}
     for one in earlier:
@@ -100,7 +100,7 @@ def _unflagged(found: list[Found], recordings: dict[str, str], given: list[Given
     return drawn + [event for event, _ in kept if (event.file, event.box) not in boxes]
 
 
-def _give_verdicts(found: list[Found], given: list[Given]) -> list[Found]:
+def give_verdicts(found: list[Found], given: list[Given]) -> list[Found]:
     """Gives a stretch of its own for each verdict that fits no event."""
     verdicts, labels = defaultdict[tuple[str, str], list[Verdict]](list), {event.box.label: None for event in found}
     for own in given:

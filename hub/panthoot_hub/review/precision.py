@@ -27,7 +27,7 @@ _JUDGED_AND_THE_REST = f"""
 """
 
 
-class _Counts(NamedTuple):
+class Counts(NamedTuple):
     events: int
     reviewed: int
     unsure: int
@@ -76,9 +76,9 @@ def precision(database: sqlite3.Connection) -> dict[str, Any]:
     bands, rows = {key: _count(band) for key, band in sorted(drawn.items())}, []
     for label, band in bands:
         above = [counts for key, counts in bands.items() if key[0] == label and key[1] >= band]
-        sums = _Counts(*map(sum, zip(*above, strict=True)))._asdict()
+        sums = Counts(*map(sum, zip(*above, strict=True)))._asdict()
         del sums["right"]
-        rows.append({"label": label, "threshold": BANDS[band]} | sums | _estimate(above))
+        rows.append({"label": label, "threshold": BANDS[band]} | sums | estimate(above))
     unflagged = [event["verdict"] for event in events if is_background(event["label"]) and event["draw"] is not None]
     sure = [verdict for verdict in unflagged if not is_unsure(verdict or "")]
     return {
@@ -88,14 +88,14 @@ def precision(database: sqlite3.Connection) -> dict[str, Any]:
     }
 
 
-def _count(band: Sequence[Row]) -> _Counts:
+def _count(band: Sequence[Row]) -> Counts:
     verdicts = [event["verdict"] for event in band if event["verdict"]]
     counted = [event["verdict"] == event["label"] for event in counted_in(band) if not is_unsure(event["verdict"])]
     events = sum(event["events"] for event in band)
-    return _Counts(events, len(verdicts), sum(map(is_unsure, verdicts)), len(counted), sum(counted))
+    return Counts(events, len(verdicts), sum(map(is_unsure, verdicts)), len(counted), sum(counted))
 
 
-def _estimate(bands: list[_Counts]) -> dict[str, float | None]:
+def estimate(bands: list[Counts]) -> dict[str, float | None]:
     """The interval is Wilson's at 95 %, for the sample size that such weighting is worth."""
     if not all(band.counted for band in bands):
         return dict.fromkeys(("precision", "low", "high"))

@@ -3,21 +3,17 @@
 import logging
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from pathlib import Path
 
+from panthoot_edge.archive.detections import read_detections
 from panthoot_edge.common.errors import PanthootError, listed
-from panthoot_edge.common.files import read_text
 from panthoot_edge.common.progress import progress
-from panthoot_edge.common.text import iso
 from panthoot_edge.tables.boxes import Box
-from panthoot_edge.tables.columns import has_verdicts
 from panthoot_edge.tables.moved import Recordings, find_moved
-from panthoot_edge.tables.table import LIMIT_MB, file_named, find_table, tidy
+from panthoot_edge.tables.table import file_named
 from panthoot_edge.tables.verdicts import Verdict
 
 log = logging.getLogger(__name__)
-_NEEDED = {"file", "label", "starts", "ends", "score"}
 
 
 @dataclass
@@ -46,26 +42,8 @@ def read_results(path: Path) -> tuple[list[Found], bool]:
         raise PanthootError(
             f"{path} is a folder, and no search project; give what `scan --format jsonl` or `csv` wrote"
         )
-    if not (text := read_text(path, limit_mb=4 * LIMIT_MB)).strip():
-        return [], False
-    if (table := find_table(path, text, _NEEDED.issubset)) is None:
-        raise PanthootError(f"{path} needs 'file', 'label', 'start_s', 'end_s' and 'score', as `scan` writes them")
-    numbers, found = table.numbers(*(columns := ("starts", "ends", "score"))), {}
-    for row in table.rows:
-        start_s, end_s, score = (numbers.read(row, column) for column in columns)
-        if not (0 <= start_s <= end_s < 1e9 and 0 <= score <= 1 and row["label"] and row["file"]):
-            raise row.error("this is not a row of `panthoot scan`")
-        box, name = Box(start_s, end_s, tidy(row["label"])), row["file"]
-        found[name, box] = Found(name, box, score, _in_utc(row["start"]), tidy(row["site"]), name)
-    return list(found.values()), has_verdicts(table)
-
-
-def _in_utc(cell: str) -> str | None:
-    """None for what a spreadsheet has made of it. The page takes clock times from the recordings."""
-    try:
-        return iso(start.astimezone(UTC).timestamp()) if (start := datetime.fromisoformat(cell)).tzinfo else None
-    except (ValueError, OverflowError):
-        return None
+    detected, has_verdicts = read_detections(path)
+    return [Found(own.file, own.box, own.score, own.start, own.site, own.file) for own in detected], has_verdicts
 
 
 def find_files(

@@ -66,7 +66,7 @@ def labels_of(effort: dict[str, Any]) -> set[str]:
 
 def recount(database: sqlite3.Connection) -> None:
     """Fill the sums anew, after a migration that changed their form."""
-    log.info("the store is from an older release; counting its hours anew")
+    log.info("The store is from an older release, so its hours are counted anew. This happens once.")
     database.execute("DELETE FROM hours")
     database.execute(f"UPDATE events SET listened = {_LISTENED.format('events.station', 'events.at')} WHERE {COUNTS}")
     for event in database.execute(f"SELECT * FROM events WHERE {COUNTS}"):

@@ -26,8 +26,9 @@ def serve(app: FastAPI, settings: WebSettings) -> None:
     config = uvicorn.Config(app, log_level="error", access_log=False, timeout_graceful_shutdown=2)
     server, host = uvicorn.Server(config), f"[{settings.host}]" if is_v6 else settings.host
     if not is_loopback(settings.host):
-        log.warning("the page and its login travel unencrypted: use a VPN, or a proxy with TLS")
+        log.warning("The page and its login travel unencrypted. Use a VPN, or a proxy with TLS.")
     # uvicorn raises a signal again once it has stopped, and that must not end the process before the hub has.
     with listener, on_stop_signals(lambda: setattr(server, "should_exit", True)):
-        log.info("the page is at http://%s:%d", host, listener.getsockname()[1])
+        log.info("Panthoot is running, and the page is at http://%s:%d", host, listener.getsockname()[1])
+        log.info("Open that address in a browser. Ctrl-C ends this.")
         server.run([listener])

@@ -1,4 +1,5 @@
 // At a hub, an alert's sound lies at its station until somebody asks for it.
+import { OFTEN_MS, follow } from "./feeds.js";
 import { change, fetchEvents, say, state } from "./state.js";
 import { sentence } from "./page.js";
 
@@ -15,8 +16,13 @@ export async function askForClip(n) {
   await fetchEvents(`events/${n}/clip`, "POST").then(() => change(), (error) => say(error.message, "bad"));
 }
 
-export async function lookForClips() {
+function awaited() {
   const shown = new Set([state.dialog?.n, ...(state.grid.numbers ?? [])]);
-  const awaited = [...shown].filter((n) => state.events.get(n)?.clip === "asked");
-  await Promise.all(awaited.map((n) => fetchEvents(`events/${n}`)));
+  return [...shown].filter((n) => state.events.get(n)?.clip === "asked");
 }
+
+follow({
+  key: () => (awaited().length ? "" : null),
+  everyMs: OFTEN_MS,
+  load: () => Promise.all(awaited().map((n) => fetchEvents(`events/${n}`))).then(() => ({})),
+});

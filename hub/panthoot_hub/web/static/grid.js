@@ -4,7 +4,7 @@ import { button, byId, element, enable, keepChildren, onPress, write } from "./p
 import { Picture } from "./picture.js";
 import { playWord, stop, toggle } from "./player.js";
 import { GLANCE_MS, dialogActions, openReview } from "./review.js";
-import { change, fetchEvents, onChange, say, state } from "./state.js";
+import { change, fetchEvents, onChange, onChangeOf, query, say, state } from "./state.js";
 import { allSaved, judge, onSaved } from "./verdicts.js";
 import { NO_CALL, NOT_SHOWN, NOT_SURE, WHICH_CALL, inFile, isCall, isUnflagged, proposed, question, savedOf, when, where } from "./words.js";
 
@@ -47,9 +47,9 @@ const round = (anew) => fetchEvents("search/round", anew ? "POST" : "GET", {}, T
 
 /** Those that were passed over come again at the end. */
 async function unjudged(after) {
-  const query = new URLSearchParams(state.list.query);
-  if (!query.has("verdict")) query.set("verdict", "unreviewed");
-  const numbers = await fetchEvents(`events?${query}&limit=${TEN}${after ? `&before=${after}` : ""}`);
+  const chosen = new URLSearchParams(query());
+  if (!chosen.has("verdict")) chosen.set("verdict", "unreviewed");
+  const numbers = await fetchEvents(`events?${chosen}&limit=${TEN}${after ? `&before=${after}` : ""}`);
   return numbers.length || !after ? numbers : unjudged(null);
 }
 
@@ -155,6 +155,11 @@ onPress(byId("hide-grid"), () => {
 
 // A verdict that is taken back after the last round may leave something to judge again.
 onSaved(() => state.grid.numbers?.length === 0 && loadGrid(state.about.mode === "search"));
+
+onChangeOf(() => [query()], () => {
+  const { about: { mode }, grid } = state;
+  if (mode === "review" || (mode === "hub") === Boolean(grid.numbers)) queueMicrotask(loadGrid);
+});
 
 let timer = null;
 onChange(() => {

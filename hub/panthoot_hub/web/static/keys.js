@@ -17,8 +17,9 @@ async function takeBack() {
 
 function actionFor({ key, target }) {
   const name = key === "Enter" && target.matches(".card") ? "open" : KEYS[key.toLowerCase()];
-  const isTyping = target.matches("input:not([type=range]), #filters *");
-  if (isTyping || (key.startsWith("Arrow") && target.matches("input, select"))) return null;
+  const isTyping = target.matches("input:not([type=range]), textarea, #filters *");
+  if (isTyping || (key.startsWith("Arrow") && target.matches("input, select, .chart, .map *"))) return null;
+  if (state.view.incident && !state.dialog) return null;
   if (name === "undo") return takeBack;
   if (state.dialog) return /^[1-9]$/.test(key) ? () => dialogActions.numbered(Number(key)) : dialogActions[name];
   const isElsewhere = target !== document.body && !target.closest(".card");

@@ -10,6 +10,28 @@ export function element(tag, className, ...children) {
   return node;
 }
 
+export function drawing(tag, attributes = {}, ...children) {
+  const node = set(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes);
+  node.append(...children);
+  return node;
+}
+
+export function set(node, attributes) {
+  for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
+  return node;
+}
+
+/** What this device remembers of its user. A browser may forbid that, and then the page keeps it until it is closed. */
+const kept = {};
+export function remembered(name, value) {
+  try {
+    if (value !== undefined) localStorage.setItem(name, (kept[name] = value));
+    return localStorage.getItem(name) ?? "";
+  } catch {
+    return kept[name] ?? "";
+  }
+}
+
 let pressed = null;
 
 /** A double click is one press. Quick taps on different buttons count as double clicks too, and are not. */
@@ -37,11 +59,14 @@ export function write(node, text) {
 export function keepChildren(parent, keys, make) {
   const [wanted, old] = [new Set(keys), new Map()];
   for (const child of [...parent.children]) wanted.has(child.key) ? old.set(child.key, child) : child.remove();
-  return keys.map((key, index) => {
+  const focused = document.activeElement;
+  const children = keys.map((key, index) => {
     const child = old.get(key) ?? Object.assign(make(key), { key });
     if (parent.children[index] !== child) parent.insertBefore(child, parent.children[index] ?? null);
     return child;
   });
+  if (focused !== document.activeElement && parent.contains(focused)) focused.focus({ preventScroll: true }); // it was moved
+  return children;
 }
 
 export async function api(path, method = "GET", body = {}, patience = PATIENCE_MS) {
@@ -52,7 +77,8 @@ export async function api(path, method = "GET", body = {}, patience = PATIENCE_M
     throw new Error("Panthoot does not answer. Is it still running?");
   });
   const answer = await response.json().catch(() => null);
-  if (response.ok && answer) return answer;
+  if (response.ok && !answer) throw new Error("Panthoot's answer was cut short.");
+  if (response.ok) return answer;
   const detail = typeof answer?.detail === "string" ? answer.detail : answer?.detail?.[0]?.msg;
   throw new Error(sentence(detail ?? `Panthoot could not do that (${response.status})`));
 }

@@ -3,7 +3,7 @@ import { askForClip, canAsk, lacksClip, whyNoClip } from "./clips.js";
 import { api, button, byId, element, enable, keepChildren, onPress, write } from "./page.js";
 import { Picture } from "./picture.js";
 import { playWord, seek, stop, toggle } from "./player.js";
-import { change, fetchEvents, onChange, say, state } from "./state.js";
+import { change, fetchEvents, go, onChange, say, state } from "./state.js";
 import { judge, onSaved } from "./verdicts.js";
 import { NO_CALL, NOT_SHOWN, NOT_SURE, WHICH_CALL, caveatOf, inFile, proposed, question, savedOf, scoreOf, when, where } from "./words.js";
 
@@ -85,6 +85,10 @@ export const dialogActions = {
   clear: () => judge({ n: state.dialog.n, verdict: null }),
   unbox: () => change({ box: null }, state.dialog),
   close: () => dialog.close(),
+  "its-incident"() {
+    go({ incident: current().incident }, true);
+    dialog.close();
+  },
 };
 for (const [id, action] of Object.entries(dialogActions)) if (byId(id)) onPress(byId(id), action);
 for (const id of ["play", "next", "previous"]) byId(id).onclick = dialogActions[id];
@@ -165,6 +169,7 @@ onChange(() => {
   const [saved, tone] = savedOf(event);
   write(byId("review-verdict"), saved);
   byId("review-verdict").className = `stored ${tone}`;
+  byId("its-incident").hidden = !event.incident || Boolean(state.view.incident);
   byId("clear").hidden = !event.verdict;
   enable(byId("previous"), place > 1);
   enable(byId("next"), place < Math.max(total ?? Infinity, numbers.length));

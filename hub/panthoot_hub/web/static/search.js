@@ -1,4 +1,5 @@
 // What only a search has: its examples, how it stands, and the making of its model.
+import { OFTEN_MS, follow } from "./feeds.js";
 import { api, button, byId, counted, element, enable, keepChildren, onPress, sentence, write } from "./page.js";
 import { Picture } from "./picture.js";
 import { playWord, toggle } from "./player.js";
@@ -18,6 +19,14 @@ const WORDS = {
     behind: "your latest verdicts have had no say in it",
   },
 };
+
+follow({
+  modes: ["search"],
+  get everyMs() {
+    return state.progress?.training.doing ? OFTEN_MS : Infinity;
+  },
+  load: async () => ({ progress: await api("search") }),
+});
 
 onPress(byId("train"), async () => {
   if (!(await allSaved())) return;

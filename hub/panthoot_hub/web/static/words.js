@@ -1,5 +1,5 @@
 // How events and verdicts are put into words.
-import { state } from "./state.js";
+import { now, state } from "./state.js";
 
 export const [NO_CALL, NOT_SURE] = ["background", "?"];
 export const NOT_SHOWN = "No verdict was saved for this one: it had not been shown yet.";
@@ -8,14 +8,40 @@ export const isUnflagged = (event) => event.label === NO_CALL;
 const isUnsure = (verdict) => verdict.startsWith(NOT_SURE) || verdict.endsWith(NOT_SURE);
 export const isCall = (verdict) => verdict !== NO_CALL && !isUnsure(verdict);
 
-function localTime(time) {
-  const written = (timeZone) => new Date(time).toLocaleString("sv-SE", { timeZone }); // Swedish writes 2027-01-02 13:41:07
+const formats = new Map();
+
+/** In the hub's zone, as 2027-01-02 13:41:07, which is how Swedish writes it. */
+export function localTime(time) {
+  const { timezone, utc_offset: offset } = state.about;
+  const format = (timeZone) => new Intl.DateTimeFormat("sv-SE", { timeZone, dateStyle: "short", timeStyle: "medium" });
   try {
-    return written(state.about.timezone);
-  } catch {
-    return written(state.about.utc_offset); // a browser knows "+08:00", but not "UTC+8"
+    if (!formats.has(timezone)) formats.set(timezone, format(timezone));
+    return formats.get(timezone).format(new Date(time));
+  } catch { // no browser knows "UTC+8", and older ones do not know "+08:00"
+    const aheadMs = -new Date(`1970-01-01T00:00${offset}`);
+    return format("UTC").format(new Date(time).getTime() + aheadMs);
   }
 }
+
+/** As 13:41, with its date if that is not today. */
+export function clockOf(time, withSeconds = false) {
+  const [date, clock] = localTime(time).split(" ");
+  return (date === localTime(now()).split(" ")[0] ? "" : `${date} `) + clock.slice(0, withSeconds ? 8 : 5);
+}
+
+export const secondsSince = (time) => (now() - new Date(time)) / 1000;
+
+export function ago(time) {
+  const seconds = secondsSince(time);
+  if (seconds < 60) return "just now";
+  const [size, unit] = seconds >= 172_800 ? [86_400, "days"] : seconds >= 7200 ? [3600, "h"] : [60, "min"];
+  return `${Math.floor(seconds / size)} ${unit} ago`;
+}
+
+export const isThreat = (label) => Boolean(state.about.threats?.some((own) => own.toLowerCase() === label.toLowerCase()));
+export const placeOf = (name, place) => (place && place !== name ? `${place} (${name})` : name);
+/** The label that it is listed, charted and filtered under. */
+export const labelOf = ({ label, verdict }) => (verdict && isCall(verdict) ? verdict : label);
 
 /** As 1:05, or 2:01:05. */
 export function minutes(seconds) {
@@ -29,10 +55,10 @@ export const inFile = (event) => (event.file ? `${minutes(event.start_s)} into $
 
 export function when(event) {
   if (event.file) return event.clock ?? inFile(event);
-  return localTime(event.start) + (event.clock_synced ? "" : " ?");
+  return event.clock_synced ? localTime(event.start) : `${localTime(event.time)} or earlier`;
 }
 
-export const where = (event) => (event.replay ? "replay on " : "") + (event.site ?? event.station ?? fileOf(event));
+export const where = (event) => (event.replay ? "replay on " : "") + (event.site ?? placeOf(event.station, event.place) ?? fileOf(event));
 export const what = (event) =>
   isUnflagged(event) ? "nothing found" : event.label + (event.sonotype ? ` (${event.sonotype})` : "");
 
@@ -50,13 +76,14 @@ export function question(event) {
 export const scoreOf = (event) => (event.score === null || isUnflagged(event) ? "" : event.score.toFixed(2));
 
 export function stateOf(event) {
-  if (event.phase !== "start") return "";
+  if (!event.phase?.endsWith("start")) return "";
   return event.going_on ? "going on" : "end unknown";
 }
 
 export function caveatOf(event) {
   if (event.replay) return "A file was played at this time. It counts in no chart or table.";
-  if (event.clock_synced === false) return "This station's clock was not set.";
+  if (event.shadow) return `The model ${event.model} runs in shadow. This rang nobody.`;
+  if (event.clock_synced === false) return "This station's clock was not set, so the time is when the alert reached the hub.";
   if (state.about.mode === "review" && event.score === null) return "Judged earlier. This scan found no such event.";
   return event.imported ? "Read from the station's card." : "";
 }
