@@ -120,5 +120,3 @@ def _table(results: Iterable[Placed], sources: dict[str, Row], out: TextIO, *, w
         )
         model, each = next(iter(sources.values()))["model"], f": {listed(found)}" if labels else ""
         log.info("Model %s found %s in %s%s.", model, counted(labels.total(), "event"), counted(files, "file"), each)
-    if labels:
-        log.info("Next, for a table that `panthoot review` and `panthoot report` read, add: --format csv > found.csv")

@@ -1,28 +1,42 @@
 import csv
-import sys
+import json
+import logging
 
 from typer import Exit, Typer
 
 from panthoot_edge.cli import options
+from panthoot_edge.cli.scan import OutFile
 
 app = Typer()
+log = logging.getLogger(__name__)
 
 
 @app.command()
-def predict(model: options.ModelArgument, audio: options.AudioArguments, workers: options.Workers = None) -> None:
+def predict(
+    model: options.ModelArgument, audio: options.AudioArguments, out: OutFile = None, workers: options.Workers = None
+) -> None:
     """Say what each file holds, as CSV with each label's probability."""
     from panthoot_edge.archive.jobs import Predict
     from panthoot_edge.archive.pool import Failures, work_through
     from panthoot_edge.audio.finding import find_audio
     from panthoot_edge.common.text import cell
     from panthoot_edge.detect.model import load_model
+    from panthoot_edge.tables.output import format_of, output_to
 
     loaded, failures = load_model(model), Failures()
-    files = find_audio(audio)
-    writer = csv.writer(sys.stdout, lineterminator="\n")
-    writer.writerow(["file", "prediction", *map(cell, loaded.labels)])
-    for path, prediction in failures.noting(work_through(Predict(loaded), files, audio, workers=workers)):
-        scores = [f"{score:.4f}" for score in prediction.probabilities.values()]
-        writer.writerow([cell(str(path)), cell(prediction.label), *scores])
+    predictions = failures.noting(work_through(Predict(loaded), find_audio(audio), audio, workers=workers))
+    with output_to(out) as table:
+        if format_of(out) == "jsonl":
+            for path, prediction in predictions:
+                row = {"file": str(path), "prediction": prediction.label, "probabilities": prediction.probabilities}
+                print(json.dumps(row, ensure_ascii=False), file=table)
+        else:
+            writer = csv.writer(table, lineterminator="\n")
+            writer.writerow(["file", "prediction", *map(cell, loaded.labels)])
+            for path, prediction in predictions:
+                scores = [f"{score:.4f}" for score in prediction.probabilities.values()]
+                writer.writerow([cell(str(path)), cell(prediction.label), *scores])
+    if out:
+        log.info("The table is in %s.", out)
     if failures.count:
         raise Exit(1)

@@ -1,4 +1,4 @@
-import sys
+import logging
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -6,10 +6,16 @@ from typer import Context, Exit, Option, Typer
 
 from panthoot_edge.cli import options
 from panthoot_edge.common.errors import PanthootError
+from panthoot_edge.common.wording import command, say_next
 
 app = Typer()
+log = logging.getLogger(__name__)
 DeploymentsFile = Annotated[
     Path | None, Option(metavar="FILE", help="A table of which recorder or folder stood at which site, and when.")
+]
+OutFile = Annotated[
+    Path | None,
+    Option("--out", metavar="FILE", help="Write the table there. A name with .csv or .jsonl sets the format."),
 ]
 
 
@@ -18,6 +24,7 @@ def scan(
     context: Context,
     model: options.ModelArgument,
     audio: options.AudioArguments,
+    out: OutFile = None,
     format: Annotated[
         Literal["table", "jsonl", "csv", "raven", "audacity", "occupancy"] | None, Option(help="[default: table]")
     ] = None,
@@ -46,14 +53,26 @@ def scan(
     from panthoot_edge.common.settings import load_settings
     from panthoot_edge.detect.model import load_model
     from panthoot_edge.detect.sonotypes.classifier import Classifier
+    from panthoot_edge.tables.output import format_of, output_to
 
-    settings = load_settings(ScanSettings, context.params, config)
+    settings = load_settings(ScanSettings, context.params | {"format": format or format_of(out)}, config)
     second = load_model(settings.confirm) if settings.confirm else None
     job = Scan(load_model(model), settings, Classifier.load(settings.sonotypes), second)
     files, failures = find_audio(audio), Failures()
     if settings.format == "audacity" and len(files) > 1:
         raise PanthootError("an Audacity label track belongs to one recording; scan one file, or use --format raven")
     scanned = failures.noting(work_through(job, files, audio, workers=settings.workers, scheduler=settings.scheduler))
-    write_results(files, scanned, settings, sys.stdout, job, failures)
+    with output_to(out) as table:
+        write_results(files, scanned, settings, table, job, failures)
+    if out and settings.format in ("csv", "jsonl"):
+        given = {"--timezone": settings.timezone, "--deployments": settings.deployments, "--date-order": date_order}
+        placing = [f"{flag}={value}" for flag, value in given.items() if value]
+        report = command("report", out, *audio, "--out", "report", *placing)
+        log.info("The events are in %s. For plots and the tables of a paper, run: %s", out, report)
+        say_next("to hear a sample and learn how many are right", "review", out, *audio)
+    elif out:
+        log.info("The table is in %s.", out)
+    elif settings.format == "table" and not failures.count:
+        log.info("Next, for a table that `panthoot review` and `panthoot report` read, add: --out found.csv")
     if failures.count:
         raise Exit(1)

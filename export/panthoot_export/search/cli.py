@@ -1,5 +1,4 @@
 import logging
-import sys
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -7,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from typer import Argument, Exit, Option, Typer
 
 from panthoot_edge.cli.options import DateOrder, Timezone, Workers
-from panthoot_edge.cli.scan import DeploymentsFile
+from panthoot_edge.cli.scan import DeploymentsFile, OutFile
 from panthoot_edge.common.errors import PanthootError, needs_extra
 from panthoot_edge.common.wording import counted, say_next
 
@@ -82,15 +81,18 @@ def start(
 def next_stretches(
     project: ProjectArgument,
     count: Annotated[int, Option(min=1, max=10_000, metavar="N", help="How many.")] = 10,
-    format: Literal["table", "csv", "jsonl"] = "table",
+    out: OutFile = None,
+    format: Annotated[Literal["table", "csv", "jsonl"] | None, Option(help="[default: table]")] = None,
 ) -> None:
     """List the stretches that are most worth a verdict."""
     from panthoot_edge.archive.placing import for_the_eye, local_text
     from panthoot_edge.common.rows import write_rows
+    from panthoot_edge.tables.output import format_of, output_to
     from panthoot_trainer.search.project import Project
 
     with Project(project) as opened:
         stretches, model = opened.next(count), opened.folder.embedding_id
+    format = format or format_of(out) or "table"
     when = for_the_eye if format == "table" else local_text
     rows = [
         {name: getattr(own, name) for name in COLUMNS}
@@ -100,15 +102,17 @@ def next_stretches(
     ]
     # The empty column keeps the search's own guesses from being handed back as verdicts.
     more = ("site", "local_time", "model", "recording_id", "verdict") if format == "csv" else ("site", "local_time")
-    write_rows(rows, [*COLUMNS, *more], format, sys.stdout)
-    sys.stdout.flush()
+    with output_to(out) as table:
+        write_rows(rows, [*COLUMNS, *more], format, table)
     if not stretches:
         log.info("Every stretch at hand is judged.")
         say_next("to make the detector", "train", project, "--out", "run")
     elif format == "csv":
-        say_next("once you have written yes, no, ? or a label under `verdict`", "search", "judge", project, "FILE.csv")
+        say_next(
+            "once you have written yes, no, ? or a label under `verdict`", "search", "judge", project, out or "FILE.csv"
+        )
     else:
-        log.info("For a table to fill in, add --format csv.")
+        log.info("For a table to fill in, add --out round.csv.")
         say_next("to hear and judge them", "review", project)
 
 

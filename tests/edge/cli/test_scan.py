@@ -2,10 +2,13 @@ import csv
 import io
 import json
 import shutil
+from unittest.mock import Mock
 
 import pytest
 
+from panthoot_edge.archive.jobs import Scan
 from panthoot_edge.tables.annotations import find_annotations
+from panthoot_edge.tables.table import read_table
 from tests.support import sounds
 from tests.support.stations import APES
 
@@ -41,6 +44,23 @@ def test_results_carry_site_local_time_model_and_threshold(cli, scene, apes, tmp
     table = scan("--deployments", "sites.csv")
     assert table.out.splitlines()[1].startswith(f"2027-01-02 05:{clock[:5]}+08:00  =ridge ")
     assert f"Model {apes.id} found 4 events in 1 file: 2 chimpanzee (threshold 0.4)" in table.err
+
+
+def test_out_writes_a_table_whole_and_replaces_only_an_earlier_result(cli, refused, scene, tmp_path, monkeypatch):
+    shutil.copy(scene, "forêt.wav")
+    for command, name in (("scan", "found.csv"), ("scan", "found.jsonl"), ("predict", "p.csv"), ("predict", "p.jsonl")):
+        assert [cli(command, APES, "forêt.wav", "--out", name).out for _ in range(2)] == ["", ""]
+        assert read_table(tmp_path / name, ["file"]).rows[0]["file"] == "forêt.wav"
+    found = tmp_path / "found.csv"
+    assert found.read_text("utf-8") == cli("scan", APES, "forêt.wav", "--format", "csv").out
+    (tmp_path / "judged.csv").write_text("file,label,start_s,end_s,score,verdict\na.wav,owl,1,2,1,yes\n")
+    (tmp_path / "sites.csv").write_text("recorder,site\nS1,ridge\n")
+    before = {path: path.read_bytes() for path in tmp_path.iterdir() if path.is_file()}
+    for name, cause in (("forêt.wav", "cannot take a table"), ("judged.csv", "verdicts"), ("sites.csv", "no earlier")):
+        assert cause in refused("scan", APES, "forêt.wav", "--out", name)
+    monkeypatch.setattr(Scan, "__call__", Mock(side_effect=KeyboardInterrupt))
+    cli("scan", APES, "forêt.wav", "--out", found, status=130)
+    assert {path: path.read_bytes() for path in tmp_path.iterdir() if path.is_file()} == before
 
 
 def test_every_format_holds_the_same_events(cli, scene):
