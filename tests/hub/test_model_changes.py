@@ -256,7 +256,7 @@ def test_status_weighs_a_shadow_against_the_old_model_even_without_a_broker(cli,
     cleanup((office := Office(HubSettings().state_dir)).close)
     shadows = [ModelInUse(id="new", calibrated=False, thresholds={"gibbon": 0.7})]
     office.take(health(shadows=shadows, obeys=2), effort(1, DAWN, shadows=shadows))
-    office.take(numbered(2, start=DAWN - timedelta(days=1)))
+    office.take(effort(9, DAWN - timedelta(days=1)), numbered(2, start=DAWN - timedelta(days=1)))
     for seq, (model, verdict) in enumerate([("new", "gibbon"), ("new", "?"), ("m", "gibbon"), ("m", "background")], 3):
         office.take(numbered(seq, start=DAWN + timedelta(minutes=seq), model=model, shadow=model == "new" or None))
         with office.store.writing() as database:

@@ -235,6 +235,9 @@ def test_a_hubs_store_counts_neither_shadows_nor_replays_nor_unset_clocks(office
     Path("sites.csv").write_text("station,site,from,to\nridge,east,,2026-03-02\nridge,west,2026-03-03,2026-03-03\n")
     assert "ridge reported fits no row" in report("hub/hub.sqlite", "--deployments", "sites.csv", *ZONE, status=1)
     assert histories("gibbon") == {"east": "1 NA NA", "west": "NA NA 0"}
+    office.take(effort(1, dawn, station="other"))
+    assert "no row for other" in report("hub", "--deployments", "sites.csv", "--last-day", "2026-03-01", *ZONE)
+    assert histories("gibbon") == {"east": "1 NA", "other": "0 NA", "west": "NA NA"}
 
 
 def test_a_released_store_is_reported_on_whole_and_left_as_it_is(report, no_plots):
@@ -288,7 +291,7 @@ def test_unmarked_takes_the_matrix_as_it_is(scanned, report, no_plots, days):
         said.splitlines()[-1].strip()
         == {
             1: "0 NA NA 0 1 0 0 1 NA NA NA NA | 5 NA NA 10 10 10 5 5 NA NA NA NA | 5 4.9 NA",
-            9: "0 1 NA | 15 30 NA | 5 4.9 NA",
+            9: "0 NA 1 NA NA NA | 15 NA 30 NA NA NA | 5 4.9 NA",
         }[days]
     )
 

@@ -79,10 +79,10 @@ class ModelSet:
         raise PanthootError(f"the station has no model {model_id}, but {_described(every)}")
 
     def replaced_by(self, new: ModelInUse, named: str | None) -> ModelInUse:
-        """The named model, or else the only one, or else the only one that shares labels with the new."""
+        """The named model, or else the only one, or else the only one with the same labels, or with some of them."""
         if named:
             fitting = [model for model in self.models if model.id == named]
-        else:
+        elif len(fitting := [own for own in self.models if own.thresholds.keys() == new.thresholds.keys()]) != 1:
             fitting = [own for own in self.models if len(self.models) == 1 or own.thresholds.keys() & new.thresholds]
         if len(fitting) != 1:
             raise PanthootError(f"say with --replaces which model this replaces: {_described(self.models)}")

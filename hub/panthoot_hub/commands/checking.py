@@ -1,11 +1,12 @@
 """Whether a station can safely be sent a command, judged by its last report."""
 
+from collections import Counter
 from dataclasses import dataclass
 
 from panthoot_edge.common.errors import PanthootError, listed
 from panthoot_edge.protocol.commands import InstallModel, ModelCommand, SetThreshold
 from panthoot_edge.protocol.messages import Health, ModelInUse
-from panthoot_edge.protocol.model_set import ModelSet, ids_of, labels_of
+from panthoot_edge.protocol.model_set import ModelSet
 from panthoot_hub.commands.kept import Kept
 
 FIRST_RELEASE = "it runs release 0.1, which can only change a label's threshold, or one model for another"
@@ -55,7 +56,11 @@ def checked(
         # Named, so that it refuses if its models are no longer those of its report.
         old = new if after == before else before.replaced_by(new, getattr(command, "replaces", None))
         command = command.model_copy(update={"drop": None, "replaces": old.id})
-    return Checked(command, supersedes=earlier, note=_twice(before, after))
+        if lost := before.lost_in(after):  # its answer will not say so
+            return Checked(command, supersedes=earlier, note=f"there will be no more alerts for {listed(lost)}")
+    twice = [label for label in _raised_twice(after) if label not in _raised_twice(before)]
+    note = f"two models will raise {listed(twice)}, so one sound may count twice" if twice else None
+    return Checked(command, supersedes=earlier, note=note)
 
 
 def _replaces(command: object) -> bool:
@@ -66,8 +71,6 @@ def _is_of_first_release(command: ModelCommand | SetThreshold) -> bool:
     return command.model is None if isinstance(command, SetThreshold) else _replaces(command)
 
 
-def _twice(before: ModelSet, after: ModelSet) -> str | None:
-    staying = labels_of(model for model in after.models if model.id in ids_of(before.models))
-    coming = labels_of(model for model in after.models if model.id not in ids_of(before.models))
-    shared = [label for label in coming if label in staying]
-    return f"two models will raise {listed(shared)}, so one sound may count twice" if shared else None
+def _raised_twice(models: ModelSet) -> list[str]:
+    counts = Counter(label for model in models.models for label in model.thresholds)
+    return [label for label, count in counts.items() if count > 1]

@@ -65,22 +65,23 @@ def status_of(database: sqlite3.Connection, reports: dict[str, Health | None]) -
 
 
 def _beside(database: sqlite3.Connection, station: str, model: str, labels: list[str]) -> dict[str, Any]:
-    """For each label, the events of a shadow and of the alerting models in the hours that both were listening."""
-    first, last = database.execute(
-        "SELECT min(start), max(end) FROM effort, json_each(message, '$.shadows') AS shadow "
-        "WHERE station = ? AND synced AND json_extract(shadow.value, '$.id') = ?",
+    """For each label, the events of a shadow and of the alerting models since the station last listened without it."""
+    since = database.execute(
+        "SELECT end FROM effort WHERE station = ? AND synced AND NOT EXISTS "
+        "(SELECT 1 FROM json_each(message, '$.shadows') WHERE json_extract(value, '$.id') = ?) "
+        "ORDER BY start DESC LIMIT 1",
         (station, model),
     ).fetchone()
     counts = {label: {who: dict.fromkeys(("events", "judged", "right"), 0) for who in WHO} for label in labels}
     for label, in_shadow, *figures in database.execute(
-        "SELECT label, shadow, count(*), total(instr(verdict, ?5) = 0), total(verdict = label) FROM events "
-        "WHERE station = ?1 AND at BETWEEN ?3 AND ?4 AND NOT replay "
+        "SELECT label, shadow, count(*), total(instr(verdict, ?4) = 0), total(verdict = label) FROM events "
+        "WHERE station = ?1 AND at >= ?3 AND NOT replay "
         "AND (NOT shadow OR json_extract(message, '$.model') = ?2) GROUP BY 1, 2",
-        (station, model, first, last, UNSURE),
+        (station, model, since[0] if since else 0, UNSURE),
     ):
         if label in counts:
             counts[label][WHO[in_shadow]] = dict(zip(("events", "judged", "right"), map(int, figures), strict=True))
-    return {} if first is None else counts
+    return counts
 
 
 @cache

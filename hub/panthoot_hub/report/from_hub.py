@@ -5,7 +5,7 @@ import logging
 import os
 import sqlite3
 from bisect import bisect_right
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from datetime import datetime, tzinfo
@@ -57,12 +57,12 @@ def opened(folder: Path) -> Iterator[Store]:
 
 
 class _Sites:
-    """Where a station stood in each quarter of an hour. With a deployments table, time outside its rows has no site."""
+    """Where a station stood in each quarter of an hour. If it has deployments, time outside them has no site."""
 
     def __init__(self, places: Places, survey: Survey) -> None:
         self._places, self._survey = places, survey
         self._fixed: dict[str, tuple[str, tzinfo] | None] = {}
-        self.without = Counter[str]()
+        self.without, self.unlisted = set[str](), set[str]()
 
     def of(self, station: str, quarter: int) -> tuple[str, tzinfo] | None:
         if station in self._fixed:
@@ -71,13 +71,16 @@ class _Sites:
             where = self._look_up(station, (quarter + 0.5) * QUARTER_S)
             if not self._places.moves(station):
                 self._fixed[station] = where
-        self.without[station] += where is None
+        if where is None and self._survey.holds(datetime.fromtimestamp(quarter * QUARTER_S, self._places.zone).date()):
+            self.without.add(station)
         return where
 
     def _look_up(self, station: str, at: float) -> tuple[str, tzinfo] | None:
         places = self._places
         if places.deployments and not places.deployments.of_station(station, at, places.zone):
-            return None
+            if places.moves(station):
+                return None
+            self.unlisted.add(station)
         site, place = places.site_of(station, at), places.of(station, at)
         self._survey.sites[site] = self._survey.sites.get(site) or place.position
         self._survey.zones.add(str(zone := place.zone or places.zone))
@@ -107,10 +110,14 @@ def survey_of_hub(store: Store, settings: ReportSettings, failures: Failures) ->
 
     for sentence in places.deployments.overlaps() if places.deployments else ():
         failures.add(sentence)
-    if lost := sorted(+sites.without):
+    if lost := sorted(sites.without):
         failures.add(
             f"some of what {listed(lost)} reported fits no row of {settings.deployments}, and is left out; "
-            "give each station's name under 'recorder', with dates that cover it"
+            "give dates that cover it, or choose the days with --first-day and --last-day"
+        )
+    if unlisted := sorted(sites.unlisted):
+        log.warning(
+            "%s has no row for %s, so each is a site under its own name.", settings.deployments, listed(unlisted)
         )
     if untimed:
         log.warning("%s from stations whose clocks were not set are left out.", counted(untimed, "detection"))

@@ -43,14 +43,15 @@ class Matrix:
         return cls(counts.sites, found, efforts, unconfirmed)
 
     def columns(self, *site_columns: str) -> list[str]:
-        numbers = range(1, len(self.found[0]) + 1)
+        """Two occasions at least: `csvToUMF` fails on one."""
+        numbers = range(1, max(2, len(self.found[0])) + 1)
         return ["site", *(f"y.{n}" for n in numbers), *site_columns, *(f"effort.{n}" for n in numbers)]
 
     def rows(self) -> Iterator[Row]:
         for site, found, efforts in zip(self.sites, self.found, self.effort_h, strict=True):
-            yield dict(
-                zip(self.columns(), [site, *(NA if own is None else own for own in (*found, *efforts))], strict=True)
-            )
+            more = [None] * (len(found) == 1)
+            cells = (NA if own is None else own for own in (*found, *more, *efforts, *more))
+            yield dict(zip(self.columns(), [site, *cells], strict=True))
 
     @property
     def surveyed(self) -> int:

@@ -14,10 +14,15 @@ CITATION = f"The Panthoot project. Panthoot: a streaming sound detector for fiel
 
 
 def methods(survey: Survey, counts: Counts, precision: list[Row], settings: ReportSettings) -> str:
+    models = sorted(survey.models.items(), key=lambda pair: (pair[1].role != "detector", pair[0]))
     return " ".join(
         [
             *_effort(survey, counts),
-            *(sentence for id, own in sorted(survey.models.items()) for sentence in _model(id, own, counts.labels)),
+            *(
+                sentence
+                for id, own in models
+                for sentence in _model(id, own, counts.labels, is_first=id == models[0][0])
+            ),
             *(sentence for label in counts.labels for sentence in _verdicts(label, counts, precision)),
             *(_occupancy(settings) if survey.effort_by_day else ()),
             f"The tables were made with Panthoot {__version__}.",
@@ -27,7 +32,7 @@ def methods(survey: Survey, counts: Counts, precision: list[Row], settings: Repo
 
 def _effort(survey: Survey, counts: Counts) -> Iterator[str]:
     versions = f"Panthoot {_and(sorted(survey.versions))}".strip()
-    span = f"from {counts.days[0]} to {counts.days[-1]}"
+    span = f"from {counts.days[0]} to {counts.days[-1]}" if counts.days[1:] else f"on {counts.days[0]}"
     sites = {site for site, _, _ in survey.effort_by_day} or {call.site for call in survey.counted}
     hours = f"In all, {hours_in_words(sum(survey.effort_by_hour.values()) / 3600)} h of sound"
     hours = hours if survey.effort_by_hour else "Sounds"
@@ -45,7 +50,7 @@ def _effort(survey: Survey, counts: Counts) -> Iterator[str]:
         yield f"Days and hours follow {_and(sorted(survey.zones))}."
 
 
-def _model(id: str, own: UsedModel, labels: list[str]) -> Iterator[str]:
+def _model(id: str, own: UsedModel, labels: list[str], *, is_first: bool) -> Iterator[str]:
     name = f"the model {own.name}" if own.name else "a model"
     name += f" (SHA-256 {own.sha256})" if own.sha256 else f" whose SHA-256 begins with {id}"
     if own.card and own.card.origin:
@@ -60,12 +65,12 @@ def _model(id: str, own: UsedModel, labels: list[str]) -> Iterator[str]:
             f", which scores {timing.window_s:g} s of sound every {timing.step_s:g} s, "
             f"from {front.low_hz:,g} to {front.high_hz:,g} Hz"
         )
-    yield f"Sounds were detected by {name}."
+    yield f"{'Sounds' if is_first else 'Others'} were detected by {name}."
     for label in labels:
         thresholds, rule = sorted(own.thresholds.get(label, ())), card and card.rules.get(label)
         values = _and((f"{value:g}" for value in thresholds), "or")
         if len(thresholds) > 1:
-            values += ", depending on the station and the date" if len(thresholds) < 6 else ""
+            values += ", depending on the place and the date"
         if rule:
             reached = values or f"the threshold, which is {rule.threshold:g} in the model's file"
             yield (

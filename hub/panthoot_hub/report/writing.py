@@ -82,6 +82,8 @@ def write_report(
     matrices = {label: Matrix.of(counts, label, settings) for label in counts.labels if counts.of(label).effort_s}
     if matrices and not any(matrix.surveyed for matrix in matrices.values()):
         log.warning("Every cell of the occupancy matrix is NA. Ask for less effort, or for longer occasions.")
+    if matrices and len(occasions) == 1:
+        log.warning("There is only one occasion. An occupancy model needs several, to tell absence from silence.")
     clips = _write_clips(survey, counts.labels, settings.clips, out / CLIPS, failures) if settings.clips else 0
 
     names, place = _matrix_names(matrices), ("latitude", "longitude") * settings.coordinates
