@@ -247,6 +247,9 @@ def test_a_misspelt_station_is_an_error_and_nothing_is_sent_to_the_others(fleet,
         assert "no station is named 'Rigde-3'; did you mean 'ridge-3'?" in fleet(*command, status=1)
     assert "did you mean 'gibbon'" in fleet("threshold", "ridge-3", "gibon", 0.5, status=1)
     assert commands_in(inbox) == []
+    inbox.publish("panthoot/ridge-3/status", "offline", retain=True)
+    until(lambda: inbox.payloads("status"))
+    assert fleet("status").splitlines()[0].endswith("ago; it is offline now")
     (tmp_path / "places.csv").write_text("name\nriver\n")
     (tmp_path / "hub.yaml").write_text("places: places.csv\n")
     assert "waits at the broker" in fleet("threshold", "river", "gibbon", 0.5, "--wait", 0, "--config", "hub.yaml")

@@ -1,5 +1,6 @@
 """Reading back what `scan` wrote."""
 
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -15,6 +16,8 @@ from panthoot_edge.tables.table import LIMIT_MB, MISSING, Row, find_table, tidy
 from panthoot_edge.tables.verdicts import verdict_reader
 
 NEEDED = {"file", "label", "starts", "ends", "score"}
+_ID = re.compile("[0-9a-f]{8}")
+"""A spreadsheet takes some ids for numbers, and changes them."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,7 +55,7 @@ def read_detections(path: Path) -> tuple[list[Detected], bool]:
             *(row["file"], box, score, iso(start.timestamp()) if start and start.tzinfo else None),
             site="" if row["site"] in MISSING else tidy(row["site"]),
             local_time=_time(row["localtime"]),
-            model=row["model"],
+            model=row["model"] if _ID.fullmatch(row["model"]) else "",
             threshold=None if row["threshold"] in MISSING else numbers.read(row, "threshold"),
             version=row["version"],
             confirmed_by=row["confirmedby"],

@@ -7,7 +7,7 @@ from difflib import get_close_matches
 
 from panthoot_edge.common.errors import PanthootError, listed
 from panthoot_edge.mqtt.link import Received
-from panthoot_edge.protocol.messages import Health, parse
+from panthoot_edge.protocol.messages import OFFLINE, Health, parse
 from panthoot_hub.places import read_places
 from panthoot_hub.settings import HubSettings
 from panthoot_hub.store.database import Store
@@ -17,12 +17,15 @@ from panthoot_hub.store.database import Store
 class Roll:
     health: dict[str, Health | None] = field(default_factory=dict)
     """None for a station that has not reported yet."""
+    offline: set[str] = field(default_factory=set)
 
     def note(self, message: Received) -> bool:
         """Take a status or a health from the broker, where they are never older than in the store."""
         _, station, kind = message.topic.split("/")
         if message.payload:
             self.health.setdefault(station, None)
+        if kind == "status":
+            (self.offline.add if message.payload == OFFLINE.encode() else self.offline.discard)(station)
         with suppress(ValueError):
             if kind == Health.KIND and isinstance(health := parse(message.topic, message.payload), Health):
                 self.health[station] = health
@@ -47,6 +50,7 @@ def read_roll(store: Store, settings: HubSettings) -> Roll:
     roll = Roll(dict.fromkeys(read_places(settings.places, settings.deployments).stations))
     with store.reading() as database:
         roll.health |= dict.fromkeys(name for (name,) in database.execute("SELECT station FROM commands"))
-        for name, health in database.execute("SELECT name, health FROM stations"):
+        for name, health, status in database.execute("SELECT name, health, status FROM stations"):
+            roll.offline |= {name} if status == OFFLINE else set()
             roll.health[name] = Health.model_validate_json(health) if health else None
     return roll

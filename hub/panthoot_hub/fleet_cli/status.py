@@ -50,6 +50,7 @@ def status(
         with store.reading() as database:
             found = status_of(database, {name: roll.health[name] for name in names})
     for station in found:
+        station["offline"] = station["station"] in roll.offline
         print(json.dumps(station, ensure_ascii=False) if as_json else "\n".join(map(printable, _lines(station))))
     if not found:
         log.info(
@@ -58,7 +59,7 @@ def status(
 
 
 def _lines(station: dict[str, Any]) -> Iterator[str]:
-    yield f"{station['station']}: {_last_word(station)}"
+    yield f"{station['station']}: {_last_word(station)}" + "; it is offline now" * station["offline"]
     for heading, part in (("alerts", "models"), ("in shadow", "shadows"), ("roll-back", "previous")):
         for model in station[part]:
             name = f" ({model['name']})" if model["name"] else ""

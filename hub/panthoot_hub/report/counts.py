@@ -1,6 +1,7 @@
 """Calls against effort, by hour of day, by day and by site. Without effort a count is NA, never zero."""
 
 import logging
+import re
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
@@ -37,7 +38,7 @@ class Cell:
 
 class Counts:
     def __init__(self, survey: Survey, wanted: Sequence[str]) -> None:
-        self.labels, self.sites = _labels(survey, wanted), sorted(survey.sites)
+        self.labels, self.sites = _labels(survey, wanted), sorted(survey.sites, key=_as_people_sort)
         self.days = _days(survey)
         self.cells = defaultdict[tuple[str, Hashable], Cell](Cell)
         """By label and one of: an hour, a day, a site, a site with a day, or None for the whole survey."""
@@ -75,6 +76,11 @@ class Counts:
             for site in self.sites:
                 for day in self.days:
                     yield {"label": label, "site": site, "date": day} | self.of(label, (site, day)).figures()
+
+
+def _as_people_sort(name: str) -> str:
+    """S2 comes before S10."""
+    return re.sub(r"\d+", lambda number: number[0].zfill(20), name)
 
 
 def _labels(survey: Survey, wanted: Sequence[str]) -> list[str]:

@@ -123,8 +123,6 @@ def survey_of_hub(store: Store, settings: ReportSettings, failures: Failures) ->
         log.warning("%s from stations whose clocks were not set are left out.", counted(untimed, "detection"))
     if waiting := sum(not call.has_effort for call in survey.counted):
         log.warning("For %s, the effort has not reached the hub. They are in no rate.", counted(waiting, "detection"))
-    if survey.zones == {"UTC"} and not settings.zone:
-        log.warning("Days and hours are those of UTC. For local ones, give --timezone or the hub's --config.")
     return survey
 
 

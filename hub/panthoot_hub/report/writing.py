@@ -78,6 +78,8 @@ def write_report(
     survey: Survey, settings: ReportSettings, out: Path, warnings: list[str], failures: Failures
 ) -> Counts:
     counts = Counts(survey, settings.labels)
+    if survey.zones == {"UTC"} and not settings.zone:
+        log.warning("Days and hours are those of UTC. For local ones, give --timezone.")
     precision, occasions = verdicts.precision_rows(survey, counts.labels), occasions_of(counts, settings.occasion_days)
     matrices = {label: Matrix.of(counts, label, settings) for label in counts.labels if counts.of(label).effort_s}
     if matrices and not any(matrix.surveyed for matrix in matrices.values()):
