@@ -15,6 +15,7 @@ BUILT = WORK / f"code-{hashlib.sha256(b''.join(path.read_bytes() for path in SOU
 """Whatever Panthoot itself makes is kept under a hash of its code, so that no figure is of an older build."""
 TOOLS = DATA.parent / "tools"
 PEER_PYTHON = os.environ.get("PEER_PYTHON", ROOT / "build/peer/bin/python")
+BIRDNET = [Path(PEER_PYTHON), Path(__file__).with_name("birdnet_speed.py")]
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
 
 

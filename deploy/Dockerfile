@@ -6,7 +6,8 @@ ARG EXTRAS=""
 RUN apt-get update \
     && apt-get install --yes --no-install-recommends libportaudio2 ffmpeg \
     && rm -rf /var/lib/apt/lists/*
-RUN --mount=target=/source pip install --no-cache-dir "/source${EXTRAS}"
+RUN --mount=target=/source pip install --no-cache-dir "/source${EXTRAS}" \
+    && if [ -z "$EXTRAS" ]; then /source/scripts/slim-install python; fi
 RUN useradd --uid 1000 --groups audio panthoot && install -d -m 700 -o panthoot /state
 
 USER panthoot

@@ -32,6 +32,7 @@ fi
 umask 022
 [ -x "$program/bin/pip" ] || python3 -m venv "$program"
 "$program/bin/pip" install --quiet "$here/.."
+"$here/../scripts/slim-install" "$program/bin/python"
 
 install -d -m 750 "$settings"
 if [ -n "$folder" ]; then

@@ -49,6 +49,7 @@ def portaudio() -> Any:
 
 def input_devices() -> list[Device]:
     """As they are now. No microphone may be open."""
+    _hide_encoder()
     if "sounddevice" in sys.modules:  # PortAudio lists devices only when it starts
         with suppress(portaudio().PortAudioError):
             portaudio()._terminate()
@@ -59,6 +60,16 @@ def input_devices() -> list[Device]:
         for info in portaudio().query_devices()
         if (channels := info["max_input_channels"])
     ]
+
+
+def _hide_encoder() -> None:
+    """PortAudio tries all of ALSA's plug-ins. The one that encodes surround sound would load 14 MB of video codecs."""
+    if sys.platform == "linux":
+        with suppress(OSError):
+            alsa, entry = ctypes.CDLL("libasound.so.2"), ctypes.c_void_p()
+            settings = alsa.snd_config_update() >= 0 and ctypes.c_void_p.in_dll(alsa, "snd_config")
+            if settings and alsa.snd_config_search(settings, b"pcm.a52", ctypes.byref(entry)) == 0:
+                alsa.snd_config_delete(entry)
 
 
 def open_input(request: Request) -> tuple[Device, Any]:
@@ -112,9 +123,8 @@ def _stream(device: Device, rate: int, channels: int) -> Any:
     if library.query_hostapis(library.query_devices(device.number)["hostapi"])["name"] == "ALSA":
         with suppress(OSError, AttributeError):
             # Left to itself, PortAudio cuts a buffer of any length into four.
-            (native := ctypes.CDLL(library._libname)).PaAlsa_SetNumPeriods(ALSA_PERIODS)
+            ctypes.CDLL(library._libname).PaAlsa_SetNumPeriods(ALSA_PERIODS)
             period, buffer_s = 0, ALSA_PERIODS * PERIOD_S
-            native.snd_config_update_free_global()  # the search has loaded every plug-in, video codecs and all
     # Dither would make a dead input seem alive.
     return library.RawInputStream(rate, period, device.number, channels, "int16", buffer_s, dither_off=True)
 

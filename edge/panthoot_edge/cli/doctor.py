@@ -1,3 +1,4 @@
+import logging
 from typing import Annotated
 
 from typer import Context, Exit, Option, Typer
@@ -6,6 +7,7 @@ from panthoot_edge.cli import options
 from panthoot_edge.common.logs import libraries_silenced
 
 app = Typer()
+log = logging.getLogger(__name__)
 
 
 @app.command()
@@ -35,3 +37,4 @@ def doctor(
             failed |= verdict == "FAILED"
     if failed:
         raise Exit(1)
+    log.info("Next, to start the station, give the same words to `panthoot listen`. The installer does that for you.")

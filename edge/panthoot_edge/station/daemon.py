@@ -42,11 +42,20 @@ class Station:
     """`run` does the work on the calling thread; `stop` may be called from any other, or from a signal handler."""
 
     def __init__(
-        self, models: ActiveModels, settings: StationSettings, source: Source | None = None, clock: Clock | None = None
+        self,
+        models: ActiveModels,
+        settings: StationSettings,
+        source: Source | None = None,
+        clock: Clock | None = None,
+        *,
+        sends: bool = True,
     ) -> None:
-        self.models, self.settings = models, settings
+        """Unless it `sends`, it never dials its broker."""
+        self.models, self.settings, self._sends = models, settings, sends
         self.on_block: Callable[[Block, dict[str, float]], None] | None = None
         """With this, as for a meter, the station wakes for every block."""
+        self.on_heard: Callable[[float], None] | None = None
+        """Given the seconds of audio so far, each time that the station has dealt with some."""
         self._pace = Pace()
         self._input = Input(source or choose_source(settings, models.lowest_rate, self._pace), settings, self._pace)
         self._clock = clock or Clock(trusted=settings.trust_clock)
@@ -106,7 +115,8 @@ class Station:
             stack.callback(handler.stop)
         self._correction.apply()
         Detection.model_rebuild()  # or the first alert would wait for it
-        sender.start()
+        if self._sends:
+            sender.start()
         systemd.notify("READY=1")
 
     def _listen(self, item: Item) -> None:
@@ -136,6 +146,8 @@ class Station:
             pipeline.follow_models()
         if self.on_block:
             self.on_block(block, pipeline.scores)
+        if self.on_heard:
+            self.on_heard(pipeline.position_s)
 
     def _set_pace(self) -> None:
         """Sleep until an event could first start or end, but not past a moment at which effort is summed up."""
@@ -227,9 +239,9 @@ class Station:
         self._end_pipeline()
         self._effort.close()
         self._health.update(status, stopped=True)
-        self._sender.wake()
-        self._sender.flush(5, lambda: self._stop_at is not None and time.monotonic() > self._stop_at + STOPPING_FLUSH_S)
-        self._sender.stop()
+        if self._sends:
+            self._sender.flush(5, lambda: time.monotonic() > (self._stop_at or math.inf) + STOPPING_FLUSH_S)
+            self._sender.stop()
 
 
 def _muffling(journal: Journal, is_file: bool) -> Muffling:

@@ -6,7 +6,7 @@ import shutil
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -25,6 +25,7 @@ from panthoot_edge.station.active_models import BUSY, TOO_BUSY, ActiveModels, ch
 from panthoot_edge.station.health.reporter import LOW_DISK_MB
 from panthoot_edge.station.health.signal_check import SignalCheck, level_db
 from panthoot_edge.station.inputs import choose_source
+from panthoot_edge.station.rehearsal import share_while_listening
 from panthoot_edge.station.settings import StationSettings
 from panthoot_edge.station.timing.clock import Clock
 
@@ -41,17 +42,18 @@ class Finding(NamedTuple):
 
 def examine(settings: StationSettings) -> Iterator[Finding]:
     """Every check is made, whatever the earlier ones found."""
-    models: list[Model] = []
+    active: ActiveModels | None = None
     try:
-        models = ActiveModels.load(settings).detectors
+        active = ActiveModels.load(settings)
     except PanthootError as error:
         yield Finding(
             "model", "FAILED", str(error), "copy the exported file to the station again, and name it in `models`"
         )
+    models = active.detectors if active else []
     yield from map(_calibration, models)
-    yield _microphone(settings, models)
-    if models:
-        yield _speed(models)
+    yield (microphone := _microphone(settings, models))
+    if active:
+        yield _speed(active, settings, can_listen=microphone.verdict != "FAILED" and settings.input != "-")
     yield _clock(settings)
     yield _disk(settings)
     yield _broker(settings)
@@ -99,9 +101,13 @@ def _microphone(settings: StationSettings, models: list[Model]) -> Finding:
     return Finding("microphone", "ok", f"{name} at {rate} Hz, {level:.0f} dBFS")
 
 
-def _speed(models: list[Model]) -> Finding:
-    share = sum(map(share_of_a_core, models))
-    what = f"scoring takes {share:.1%} of one core"
+def _speed(models: ActiveModels, settings: StationSettings, *, can_listen: bool) -> Finding:
+    """A sleeping station scores few windows. It must also keep up through a long call, when it scores them all."""
+    share = sum(map(share_of_a_core, models.detectors))
+    what = f"scoring every window, as during a call, takes {share:.2%} of one core"
+    with suppress(PanthootError):
+        if can_listen and (listening := share_while_listening(models, settings)) is not None:
+            share, what = max(share, listening), f"the station takes {listening:.2%} of one core now; {what}"
     if share < BUSY:
         return Finding("speed", "ok", what)
     return Finding(

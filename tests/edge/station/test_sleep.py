@@ -1,4 +1,5 @@
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -18,6 +19,7 @@ from panthoot_edge.audio.devices import PERIOD_S
 from panthoot_edge.audio.microphone import Arrivals, Microphone
 from panthoot_edge.audio.ring import Block
 from panthoot_edge.audio.source import Lost, NeedsRestart, Opened
+from panthoot_edge.station import rehearsal
 from panthoot_edge.station.records import recorded_effort, recorded_events
 from tests.support import sounds
 from tests.support.microphone import VirtualMicrophone
@@ -118,6 +120,17 @@ def test_a_microphone_is_opened_with_the_channels_that_it_has(cleanup, channels)
     cleanup((device := VirtualMicrophone(channels=channels)).close)
     code = "from panthoot_edge.audio.devices import *; print(open_input(Request('pulse', 0))[1].channels)"
     assert int(subprocess.check_output([sys.executable, "-c", code], env=os.environ | device.plug_in().env)) == channels
+
+
+def test_the_doctor_tells_the_stations_share_of_a_core_and_neither_keeps_nor_sends_its_alerts(
+    cli, broker, inbox, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(rehearsal, "MEASURED_S", 1)
+    saw = sounds.write(tmp_path / "saw.wav", CHAINSAW, RATE)
+    said = cli("doctor", APES, "--input", saw, "--broker", broker.url, "--state-dir", tmp_path / "state").out
+    assert 0 < float(re.search(r"speed +the station takes ([\d.]+)% of one core", said)[1]) < 25
+    assert [message.topic.rpartition("/")[2] for message in until(lambda: inbox.messages)] == ["check"]
+    assert not (tmp_path / "state").exists()
 
 
 def test_a_driver_that_never_answers_is_reported_and_then_needs_a_new_process(monkeypatch, cleanup):
