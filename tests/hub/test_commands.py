@@ -167,16 +167,23 @@ def test_a_bad_model_changes_nothing_and_the_station_goes_on(listen, key, inbox,
     assert until(inbox.detections)[0]["model"] == apes.id
 
 
-@pytest.mark.parametrize("failure", [lambda scores: 1 / 0, lambda scores: scores * float("nan")])
-def test_a_model_that_fails_on_trial_is_rolled_back(listen, fleet, inbox, new_model, apes, monkeypatch, failure):
-    daemon, score = listen(), Model.score
-    fleet("model", "ridge", new_model.name)
-    monkeypatch.setattr(
-        Model,
-        "score",
-        lambda model, windows: (failure if model.id == new_model.id else lambda s: s)(score(model, windows)),
-    )
-    until(lambda: "rolled back" in inbox.json("reply")[-1]["text"])
+@pytest.mark.parametrize(
+    ("action", "failure", "answer"),
+    [
+        ("model", lambda scores: 1 / 0, "rolled back"),
+        ("model", lambda scores: scores * float("nan"), "rolled back"),
+        ("shadow", lambda scores: 1 / 0, "left the shadow"),
+    ],
+)
+def test_a_model_that_fails_on_trial_is_rolled_back(
+    listen, fleet, inbox, new_model, apes, monkeypatch, action, failure, answer
+):
+    score, failures = Model.score, {}
+    monkeypatch.setattr(Model, "score", lambda model, windows: failures.get(model.id, abs)(score(model, windows)))
+    daemon = listen()
+    fleet(action, "ridge", new_model.name)
+    failures[new_model.id] = failure
+    until(lambda: inbox.json("reply") and answer in inbox.json("reply")[-1]["text"])
     daemon.source.next.append(GIBBON)
     assert until(inbox.detections)[0]["model"] == apes.id
 
