@@ -5,6 +5,7 @@ clipped, muffled or very quiet is still sound.
 """
 
 import math
+from itertools import zip_longest
 
 import numpy as np
 
@@ -25,9 +26,8 @@ def is_dead(stretch: Floats) -> bool:
 
 def dead_stretches(samples: Floats, size: int) -> list[int]:
     """The numbers of those that are dead. The last may be shorter than `size`."""
-    glances = zip(*(samples[offset::size, 0].tolist() for offset in (0, 1, 2) if offset < size), strict=False)
-    alive = {index for index, own in enumerate(glances) if math.isfinite(sum(own)) and max(own) > min(own)}
-    doubted = (index for index in range(-(-len(samples) // size)) if index not in alive)
+    glances = zip_longest(samples[::size, 0].tolist(), samples[size // 2 :: size, 0].tolist(), fillvalue=math.nan)
+    doubted = (index for index, (first, middle) in enumerate(glances) if not 0 < abs(first - middle) < math.inf)
     return [index for index in doubted if is_dead(samples[index * size :][:size])]
 
 

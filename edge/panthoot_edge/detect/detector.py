@@ -12,6 +12,7 @@ from panthoot_edge.detect.card import Rule
 from panthoot_edge.detect.events import Event, Tracker
 from panthoot_edge.detect.model import Model
 from panthoot_edge.detect.recent_scores import RecentScores
+from panthoot_edge.features.windows import Windows
 
 BRIDGED_GAP_S = 30
 """An event stays open across lost audio up to this long, so that a station which lags does not alert anew."""
@@ -115,6 +116,7 @@ class Detector:
         """
         block = self._as_block(np.asarray(samples))
         self._samples += len(block)
+        self._windows = self._windows or self.model.card.front_end.windows(self.rate, self.channels)
         return self._follow(self._windows.push(block))
 
     def skip(self, samples: int) -> list[Event]:
@@ -141,11 +143,11 @@ class Detector:
         return [self._inside(event) for event in ended]
 
     def _restart(self) -> None:
-        self._windows = self.model.card.front_end.windows(self.rate, self.channels)
+        self._windows: Windows | None = None
         self._origin_s, self._scored = self.position_s, 0
 
     def _flush(self) -> list[Event]:
-        return [self._inside(event) for event in self._follow(self._windows.finish())]
+        return [self._inside(event) for event in self._follow(self._windows.finish())] if self._windows else []
 
     def _inside(self, event: Event) -> Event:
         """The last window is padded, and reaches past the audio."""

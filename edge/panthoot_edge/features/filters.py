@@ -73,9 +73,13 @@ class OnePole:
 
     def filter(self, steps: Floats) -> Floats:
         filtered: Floats = self._own @ steps
-        for step in filtered:
-            step += self._carried * self._last
-            self._last = step[-1]
+        if len(steps):
+            # Only each step's last frame must wait for the step before.
+            befores, kept = [self._last], self._carried[-1, 0]
+            for own in filtered[:-1, -1]:
+                befores.append(own + kept * befores[-1])
+            filtered += self._carried * np.array(befores)[:, None]
+            self._last = filtered[-1, -1].copy()
         return filtered
 
 

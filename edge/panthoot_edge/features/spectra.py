@@ -1,6 +1,7 @@
 """From blocks of any size and rate to the band energies of overlapping frames."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -22,6 +23,11 @@ class Analysis:
     bins: slice
     filters: Floats
     of_magnitudes: bool
+
+    @cached_property
+    def tapers(self) -> Floats:
+        """One for each frame of a step: NumPy is quicker with long rows."""
+        return np.tile(self.taper, (self.step, 1))
 
     @classmethod
     def of(
@@ -73,7 +79,8 @@ class Spectra:
         )
         self._waiting, self._started = waiting[steps * step * hop :], True
         # Unless it is asked to scale, NumPy transforms float32 in float64, several times slower. The taper undoes it.
-        tapered = np.multiply(frames, analysis.taper, order="C")
+        tapered = frames.astype(analysis.taper.dtype, order="C")
+        tapered *= analysis.tapers
         spectrum = np.fft.rfft(tapered, analysis.n_fft, norm="forward")[..., analysis.bins]
         power = np.square(spectrum.real)
         power += np.square(spectrum.imag)
