@@ -13,10 +13,11 @@ from panthoot_edge.cli.hiding import hide_stream_address
 from panthoot_edge.cli.passwords import refuse_broker_password
 from panthoot_edge.common.errors import PanthootError, nearest
 from panthoot_edge.common.logs import log_to_stderr
-from panthoot_edge.common.startup import prepare_process
+from panthoot_edge.common.startup import end_quickly, prepare_process
 from panthoot_edge.common.text import printable
 
 OWN = ("demo", "listen", "watch", "scan", "predict", "classify", "info", "devices", "doctor", "events")
+BRIEF = {"scan", "predict", "classify", "info", "events"}
 PLUGINS = "panthoot.commands"
 
 
@@ -61,7 +62,10 @@ def main() -> NoReturn:
     prepare_process()
     if isinstance(sys.stdout, io.TextIOWrapper):  # results hold labels and file names in any script
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
-    sys.exit(run(sys.argv[1:]))
+    status = run(sys.argv[1:])
+    if not status and set(sys.argv[1:2]) <= BRIEF:
+        end_quickly()
+    sys.exit(status)
 
 
 def run(arguments: list[str]) -> int:

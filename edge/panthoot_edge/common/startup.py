@@ -23,10 +23,16 @@ def prepare_process() -> None:
         gc.set_threshold(*usual)
         gc.callbacks.remove(keep_what_is_loaded)
 
-    # Searching modules for garbage, as they load and again at the end, would take a quarter of a short command's time.
+    # Searching modules for garbage as they load would take an eighth of a short command's time.
     gc.set_threshold(LOADED_OBJECTS)
     gc.callbacks.append(keep_what_is_loaded)
-    atexit.register(gc.freeze)
+    atexit.register(gc.unfreeze)
+
+
+def end_quickly() -> None:
+    """Spare the last search for garbage. Only after finished work: soxr complains of any resampler that is left."""
+    atexit.unregister(gc.unfreeze)
+    gc.freeze()
 
 
 def keep_memory_small() -> None:
