@@ -122,7 +122,7 @@ def test_evaluate_and_export_agree_on_a_song_of_many_notes_and_both_expose_a_stu
 
     exported = cli("export", trained("tiny") / "run", "--out", "stuck.onnx", "--threshold", "hoot=1e-9")
     assert "in false alarm for" in exported.err
-    assert float(re.search(r"or (\S+) % of that time", cli("info", "stuck.onnx").out)[1]) > 80
+    assert float(re.search(r"or (\S+) % of the time", cli("info", "stuck.onnx").out)[1]) > 80
     stuck = figures(cli, "stuck.onnx", song, "--unmarked", "background")
     assert (stuck["events"]["false"], stuck["events"]["false_alarm_s"]) == (1, 28)
     assert any("finds calls by chance" in warning for warning in stuck["warnings"])

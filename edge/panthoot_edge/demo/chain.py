@@ -83,6 +83,6 @@ def run_demo(audio: Path | None) -> None:
                 limit.cancel()
             watcher.wait_for("demo", "offline", 2)
     log.info(
-        "That was %d alerts. The starter model is only for trying a station out: train your own on your forest's calls.",
+        "That was %d alerts. The starter model is only for trying a station out: train your own for your forest.",
         watcher.alerts,
     )
