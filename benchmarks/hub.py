@@ -1,10 +1,15 @@
-"""The hub under load, and with a large store: `make faults`."""
+"""The hub under load, and with a large store: `make faults`.
+
+With a folder as its argument, it times only the answers, and keeps the store there for the next run.
+"""
 
 import random
 import sqlite3
+import sys
 import time
 from contextlib import closing, suppress
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 import psutil
 from paho.mqtt.client import Client
@@ -12,13 +17,15 @@ from paho.mqtt.enums import CallbackAPIVersion
 
 from benchmarks.common import print_machine, print_table
 from benchmarks.faults import Rig
-from panthoot_edge.mqtt.link import Received
 from panthoot_hub.intake.messages import Intake
+from panthoot_hub.notify.notices import Dispatcher
+from panthoot_hub.places import read_places
+from panthoot_hub.settings import HubSettings
 from panthoot_hub.store import events
 from panthoot_hub.store.database import Store
 from panthoot_hub.store.detections import add_detection
 from panthoot_hub.store.effort import add_effort
-from tests.support.hub import Site, numbered
+from tests.support.hub import Site, numbered, received
 from tests.support.messages import effort, health
 from tests.support.processes import until
 
@@ -68,57 +75,67 @@ def flood(stations=1000, seconds=60):
     )
 
 
-def fill(folder, count=1_000_000, stations=50, days=365):
-    """Events spread over a year, and each station's effort in each of its hours."""
+def fill(folder, count=1_000_000, stations=1000, days=365, listening=50):
+    """Events spread over a year and the stations, and the effort of the first stations in each of its hours.
+
+    One in a hundred is a chainsaw whose incident nobody has closed, and one in twenty is from a model in shadow.
+    """
     rng, store, end = random.Random(0), Store(folder), datetime.now(UTC).replace(minute=0, second=0, microsecond=0)
-    Intake(store).take(
-        [
-            Received(f"panthoot/s{n}/health", health(station=f"s{n}").payload().encode(), False, 0, 1)
-            for n in range(1000)
-        ]
-    )
-    template, hourly = numbered(1), effort(1, end)
+    rows = (f"s{n},Site {n},{4.5 + n // 32 / 70:.5f},{117.5 + n % 32 / 70:.5f},Asia/Kuching" for n in range(stations))
+    (folder / "places.csv").write_text("\n".join(["name,place,latitude,longitude,timezone", *rows]))
+    Intake(store).take([received(health(station=f"s{n}", interval_s=86400)) for n in range(stations)])
+    template, hourly = numbered(1, phase="end", level_db=-40), effort(1, end)
     with store.writing() as database:
         database.execute("PRAGMA cache_size = -1000000")
         for number in range(count):
             start = end - timedelta(days=days * (1 - number / count))
-            label = rng.choices(["gibbon", "chimpanzee", "chainsaw"], [80, 19.99, 0.01])[0]
-            changes = {"station": f"s{rng.randrange(stations)}", "id": str(number), "label": label, "start": start}
+            label = rng.choices(["gibbon", "chimpanzee", "chainsaw"], [80, 19, 1])[0]
+            changes = {"station": f"s{rng.randrange(stations)}", "id": str(number), "label": label}
+            changes |= {"start": start, "end": start + timedelta(seconds=9), "shadow": rng.random() < 0.05 or None}
             add_detection(database, template.model_copy(update=changes), 0)
         for hour in range(24 * days):
             span = {"start": end - timedelta(hours=hour + 1), "end": end - timedelta(hours=hour)}
-            for number in range(stations):
+            for number in range(listening):
                 add_effort(database, hourly.model_copy(update=span | {"station": f"s{number}", "period": str(hour)}))
         for n in rng.sample(range(1, count), count // 200):
             events.set_verdict(database, events.find_event(database, n), rng.choice(["gibbon", "background"]))
+        Dispatcher(HubSettings(), read_places(folder / "places.csv")).note_events(database, time.time())
     store.close()
 
 
-def answers():
-    """The slowest of five requests to each address."""
+def answers(folder=None):
+    """The slowest of five requests to each address, and the hub's mean CPU time for one. `folder` keeps the store."""
     year = (datetime.now(UTC) - timedelta(days=365)).strftime("since=%Y-%m-%dT00:00Z")
-    paths = ["about", "stations", "events", "events?before=1000", "events?station=s7", "events?label=chainsaw"]
-    paths += ["events?station=s7&label=chainsaw", "events?verdict=unreviewed", "events?verdict=rejected&label=chainsaw"]
-    paths += ["activity", f"activity?{year}", f"activity?station=s7&label=gibbon&{year}", "events/500000"]
+    paths = ["about", "stations", "stations?brief=true", "threats", "incidents", "judged-clips", "events/500000"]
+    paths += ["events?before=1000", "events?limit=1000"]
+    filters = ["station=s7", "label=chainsaw", "station=s7&label=chainsaw", "verdict=unreviewed", "label=gibbon"]
+    filters += ["verdict=rejected&label=chainsaw", "shadow=only", "shadow=beside&label=gibbon&verdict=unreviewed"]
+    paths += [f"{part}?{own}" for part in ("events", "count") for own in ("", *filters)]
+    paths += ["activity", *(f"activity?{year}&{own}" for own in ("", *filters))]
     with Rig() as rig:
-        fill(rig.folder / "hub")
-        hub = open_hub(rig)
+        if not (store := Path(folder or rig.folder / "hub").absolute()).exists():
+            fill(store)
+        options = ("--broker", rig.broker.url, "--port", 0, "--state-dir", store)
+        hub = Site(rig.start("hub", *options, env={"PANTHOOT_PLACES": str(store / "places.csv")})).connected()
+        process = psutil.Process(hub.running.process.pid)
 
-        def milliseconds(path):
-            began = time.monotonic()
-            assert hub.request(path)[0] == 200
-            return 1000 * (time.monotonic() - began)
+        def row(path, times):
+            cpu_s, spans_s = sum(process.cpu_times()[:2]), []
+            for _ in range(times):
+                began = time.monotonic()
+                assert hub.request(path)[0] == 200
+                spans_s.append(time.monotonic() - began)
+            cpu_s = (sum(process.cpu_times()[:2]) - cpu_s) / times
+            return f"`{path}`", f"{1000 * max(spans_s):.0f}", f"{1000 * cpu_s:.0f}"
 
-        rows = [
-            (f"`{path}`", f"{max(map(milliseconds, [path] * 5)):.0f}") for path in ["/", *(f"/api/{p}" for p in paths)]
-        ]
+        rows = [row(path, 5) for path in ["/", *(f"/api/{own}" for own in paths)]]
         return rows + [
-            (f"`/api/{name}.csv` (a download)", f"{milliseconds(f'/api/{name}.csv'):.0f}")
-            for name in ("occupancy", "events")
+            row(f"/api/{name}.csv", times) for name, times in (("events", 3), ("incidents", 1), ("occupancy", 1))
         ]
 
 
 if __name__ == "__main__":
     print_machine()
-    print(flood(), end="\n\n", flush=True)
-    print_table(["With a million events", "ms"], answers())
+    if len(sys.argv) == 1:
+        print(flood(), end="\n\n", flush=True)
+    print_table(["With a million events and 1,000 stations", "ms", "ms of CPU"], answers(*sys.argv[1:]))

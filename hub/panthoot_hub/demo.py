@@ -43,7 +43,7 @@ PLACES = {
 """Each with its kilometres east and north of the middle of the park."""
 KM = 111.2
 """In a degree. The park lies at 0° N, 0° E, in the open sea, where nobody can take it for a real one."""
-DEAF, STOPPED = "swamp", "trail"
+DEAF, STOPPED, FURTHER = "swamp", "trail", "ridge"
 CALLS_AN_HOUR: dict[str, dict[int, float]] = {
     "gibbon": {5: 1, 6: 5, 7: 4, 8: 2, 9: 1},
     "chimpanzee": {6: 1, 7: 2, 17: 2, 18: 1},
@@ -53,7 +53,8 @@ CALLS_AN_HOUR: dict[str, dict[int, float]] = {
 
 class _Simulated:
     def __init__(self, station: str, seed: int) -> None:
-        self._station, self._scene = station, np.roll(make_scene(seed)[0] * (station != DEAF), -3 * RATE * (seed % 2))
+        gain = {DEAF: 0, FURTHER: 0.5}.get(station, 1)
+        self._station, self._scene = station, np.roll(make_scene(seed)[0] * gain, -3 * RATE * (station != FURTHER))
 
     def items(self) -> Generator[Item, None, None]:
         yield Opened("a synthetic forest", RATE, 1, live=True)

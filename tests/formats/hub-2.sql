@@ -40,19 +40,19 @@ CREATE TABLE events (
     sampled INTEGER NOT NULL DEFAULT 0, replay INTEGER NOT NULL DEFAULT 0, imported INTEGER NOT NULL DEFAULT 0, listened INTEGER NOT NULL DEFAULT 0, boot TEXT, other_message TEXT, shadow INTEGER NOT NULL DEFAULT 0, heard TEXT GENERATED ALWAYS AS (
     CASE WHEN verdict IS NULL OR lower(verdict) = 'background' OR verdict GLOB '[?]*' OR verdict GLOB '*[?]'
     THEN label ELSE verdict END
-) VIRTUAL, incident INTEGER, by_outcome INTEGER NOT NULL DEFAULT 0, part TEXT, draw REAL, carried INTEGER NOT NULL DEFAULT 0,
+) VIRTUAL, csv_line TEXT, incident INTEGER, by_outcome INTEGER NOT NULL DEFAULT 0, part TEXT, draw REAL, carried INTEGER NOT NULL DEFAULT 0,
     UNIQUE (station, id)
 );
-INSERT INTO "events" VALUES(1,'ridge','s-1','gibbon',1798868460.0,1,0.9,0,1,'{"v":1,"station":"ridge","stream":"s","seq":1,"start":"2027-01-02T05:41:00.000Z","end":null,"clock_synced":true,"id":"s-1","phase":"start","label":"gibbon","score":0.9,"model":"m","alert":"2027-01-02T05:41:02.000Z"}','gibbon',NULL,0,0,0,1,NULL,NULL,0,NULL,0,NULL,NULL,0);
-INSERT INTO "events" VALUES(2,'ridge','s-4','gibbon',1798868460.0,1,0.9,0,1,'{"v":1,"station":"ridge","stream":"s","seq":4,"start":"2027-01-02T05:41:00.000Z","end":null,"clock_synced":true,"replay":true,"id":"s-4","phase":"start","label":"gibbon","score":0.9,"model":"m","alert":"2027-01-02T05:41:02.000Z"}',NULL,NULL,0,1,0,0,NULL,NULL,0,NULL,0,NULL,NULL,0);
-INSERT INTO "events" VALUES(3,'ridge','s-5','gibbon',1.79908086988434839253e+09,0,0.9,0,1,'{"v":1,"station":"ridge","stream":"s","seq":5,"start":"2027-01-02T05:41:00.000Z","end":null,"clock_synced":false,"boot":"b","clock_offset":100.0,"id":"s-5","phase":"start","label":"gibbon","score":0.9,"model":"m","alert":"2027-01-02T05:41:02.000Z"}',NULL,NULL,0,0,0,0,'b',NULL,0,NULL,0,NULL,NULL,0);
+INSERT INTO "events" VALUES(1,'ridge','s-1','gibbon',1798868460.0,1,0.9,0,1,'{"v":1,"station":"ridge","stream":"s","seq":1,"start":"2027-01-02T05:41:00.000Z","end":null,"clock_synced":true,"id":"s-1","phase":"start","label":"gibbon","score":0.9,"model":"m","alert":"2027-01-02T05:41:02.000Z"}','gibbon',NULL,0,0,0,1,NULL,NULL,0,'2027-01-02T05:41:00.000Z,,ridge,gibbon,0.9,gibbon,,True,m,s-1,,',NULL,0,NULL,NULL,0);
+INSERT INTO "events" VALUES(2,'ridge','s-4','gibbon',1798868460.0,1,0.9,0,1,'{"v":1,"station":"ridge","stream":"s","seq":4,"start":"2027-01-02T05:41:00.000Z","end":null,"clock_synced":true,"replay":true,"id":"s-4","phase":"start","label":"gibbon","score":0.9,"model":"m","alert":"2027-01-02T05:41:02.000Z"}',NULL,NULL,0,1,0,0,NULL,NULL,0,'2027-01-02T05:41:00.000Z,,ridge,gibbon,0.9,,,True,m,s-4,True,',NULL,0,NULL,NULL,0);
+INSERT INTO "events" VALUES(3,'ridge','s-5','gibbon',1.79908277332823896411e+09,0,0.9,0,1,'{"v":1,"station":"ridge","stream":"s","seq":5,"start":"2027-01-02T05:41:00.000Z","end":null,"clock_synced":false,"boot":"b","clock_offset":100.0,"id":"s-5","phase":"start","label":"gibbon","score":0.9,"model":"m","alert":"2027-01-02T05:41:02.000Z"}',NULL,NULL,0,0,0,0,'b',NULL,0,'2027-01-02T05:41:00.000Z,,ridge,gibbon,0.9,,,False,m,s-5,,',NULL,0,NULL,NULL,0);
 CREATE TABLE first_health (station TEXT PRIMARY KEY, health TEXT) WITHOUT ROWID;
 CREATE TABLE gaps (
     station TEXT, stream TEXT, first INTEGER, last INTEGER NOT NULL,
     ask_at REAL NOT NULL, asked INTEGER NOT NULL DEFAULT 0,
     PRIMARY KEY (station, stream, first)
 ) WITHOUT ROWID;
-INSERT INTO "gaps" VALUES('ridge','s',2,2,1.79908087288434839247e+09,0);
+INSERT INTO "gaps" VALUES('ridge','s',2,2,1.79908277632823896405e+09,0);
 CREATE TABLE hours (
     station TEXT, label TEXT, hour INTEGER,
     calls_0 INTEGER DEFAULT 0, waiting_0 INTEGER DEFAULT 0, listened_s_0 REAL DEFAULT 0,
@@ -72,14 +72,14 @@ INSERT INTO "hours" VALUES('ridge','gibbon',499686,0,0,900.0,0,0,900.0,0,0,660.0
 CREATE TABLE incidents (
     n INTEGER PRIMARY KEY, label TEXT NOT NULL, threat INTEGER NOT NULL,
     first_at REAL NOT NULL, last_at REAL NOT NULL,  -- its earliest start, and its latest start or end
-    rejected INTEGER NOT NULL DEFAULT 0,  -- every one of its events was judged to be something else
+    rejected INTEGER NOT NULL DEFAULT 0,  -- every one of its events was judged to be background
     taken_by TEXT, taken_at REAL,
     closed_by TEXT, closed_at REAL, outcome TEXT, verdict TEXT, note TEXT
 );
 CREATE TABLE labels (label TEXT PRIMARY KEY) WITHOUT ROWID;
 INSERT INTO "labels" VALUES('gibbon');
 CREATE TABLE meta (key TEXT PRIMARY KEY, value) WITHOUT ROWID;
-INSERT INTO "meta" VALUES('first_health_since',1.79908086987401700023e+09);
+INSERT INTO "meta" VALUES('first_health_since',1.79908277331800746921e+09);
 CREATE TABLE model_files (id TEXT PRIMARY KEY, name TEXT NOT NULL, sha256 TEXT NOT NULL) WITHOUT ROWID;
 CREATE TABLE model_pieces (digest TEXT PRIMARY KEY, content BLOB NOT NULL);
 CREATE TABLE notices (
@@ -99,7 +99,7 @@ CREATE TABLE stations (
     reply TEXT,
     reported TEXT  -- the fault that the technician was last told of
 , lag_s REAL, behind_s REAL, reused INTEGER NOT NULL DEFAULT 0) WITHOUT ROWID;
-INSERT INTO "stations" VALUES('ridge',NULL,1799080869.88,'{"v":1,"station":"ridge","stream":"s","time":"2027-01-04T16:41:09.880Z","clock_synced":true,"listening":true,"stopped":false,"input":"ok","problems":[],"level_db":-40.0,"analysed_s":9.0,"dropped_s":0.0,"deaf_s":0.0,"muffled_s":0.0,"uptime_s":9.0,"interval_s":300.0,"sleeps":false,"seq":5,"oldest_waiting_seq":null,"outbox":0,"discarded":0,"disk_free_mb":9,"clips_mb":0.0,"cpu_load":0.0,"models":[{"id":"m","calibrated":true,"thresholds":{"gibbon":0.9}}],"version":"1"}',1799080869.88,NULL,NULL,4.348278045654296875e-03,0.0,0);
+INSERT INTO "stations" VALUES('ridge',NULL,1799082773.32,'{"v":1,"station":"ridge","stream":"s","time":"2027-01-04T17:12:53.320Z","clock_synced":true,"listening":true,"stopped":false,"input":"ok","problems":[],"level_db":-40.0,"analysed_s":9.0,"dropped_s":0.0,"deaf_s":0.0,"muffled_s":0.0,"uptime_s":9.0,"interval_s":300.0,"sleeps":false,"seq":5,"oldest_waiting_seq":null,"outbox":0,"discarded":0,"disk_free_mb":9,"clips_mb":0.0,"cpu_load":0.0,"models":[{"id":"m","calibrated":true,"thresholds":{"gibbon":0.9}}],"version":"1"}',1799082773.32,NULL,NULL,8.2390308380126953125e-03,0.0,0);
 CREATE TABLE streams (
     station TEXT, stream TEXT, top INTEGER NOT NULL, PRIMARY KEY (station, stream)
 ) WITHOUT ROWID;
@@ -123,12 +123,13 @@ CREATE TABLE verdicts (
 ) WITHOUT ROWID;
 CREATE INDEX events_by_time ON events (at);
 CREATE INDEX events_by_station ON events (station, at);
-CREATE INDEX reviewed_events ON events (at) WHERE verdict IS NOT NULL;
 CREATE INDEX notices_by_route ON notices (route, late)
 ;
 CREATE INDEX events_by_label ON events (heard, at);
 CREATE INDEX events_by_both ON events (station, heard, at);
-CREATE INDEX shadow_events ON events (at) WHERE shadow;
+CREATE INDEX shadow_events ON events (at, station, heard, verdict, synced, replay, listened, shadow) WHERE shadow;
+CREATE INDEX reviewed_events ON events (at, station, heard, verdict, synced, replay, listened, shadow, label, clip)
+WHERE verdict IS NOT NULL;
 CREATE INDEX untimed_events ON events (at) WHERE replay OR NOT synced;
 CREATE INDEX unset_events ON events (station, boot) WHERE boot IS NOT NULL;
 CREATE INDEX replayed_events ON events (station) WHERE replay;

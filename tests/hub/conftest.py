@@ -1,3 +1,4 @@
+import logging
 from functools import partial
 
 import pytest
@@ -43,7 +44,8 @@ def stations(broker, subscribe):
 
 
 @pytest.fixture
-def patrol(cleanup, monkeypatch):
+def patrol(cleanup, monkeypatch, caplog):
+    monkeypatch.setattr(logging.getLogger("panthoot_hub"), "handlers", [caplog.handler])
     for name, value in {"DIGEST_QUIET_S": 0, "FIRST_RETRY_S": 0.05, "LOOK_EVERY_S": 0.02}.items():
         monkeypatch.setattr(sender, name, value)
     return partial(Patrol, cleanup)

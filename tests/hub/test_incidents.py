@@ -80,8 +80,7 @@ def test_a_threat_that_somebody_has_answered_rings_no_more(patrol, answer):
     hub.wait(1300)
     assert (hub.rings(), hub.incidents()[0]["state"]) == (["!", ""], answer)
     hub.hear()
-    assert hub.rings()[0] == ("!" if answer == "taken" else "!!")
-    assert len(hub.incidents()) == (2 if answer == "closed" else 1)
+    assert (hub.rings(), len(hub.incidents())) == ((["!", ""], 1) if answer == "taken" else (["!!", ""], 2))
 
 
 def test_the_second_ranger_is_told_of_the_first_and_what_is_given_back_rings_again(patrol):

@@ -69,6 +69,13 @@ def test_from_a_chainsaw_at_two_stations_to_one_incident_one_notice_one_event_an
     km_a_pixel = {"500 m": 0.5, "1 km": 1, "2 km": 2}[bar.text_content()] / bar.bounding_box()["width"]
     assert (south["y"] - north["y"]) * km_a_pixel == pytest.approx(1.112, rel=0.02)
 
+    page.mouse.move(south["x"] - 40, south["y"] + 90)
+    page.mouse.down()
+    page.mouse.move(south["x"] - 10, south["y"] + 90, steps=3)
+    page.mouse.up()
+    moved = page.locator("#map .stations g", has_text="ridge").bounding_box()
+    assert (moved["x"], moved["y"]) == pytest.approx((south["x"] + 30, south["y"]), abs=1)
+
     page.locator("#map .marks .open").click()
     expect(page.locator("#hearers .rank")).to_have_text([re.compile("^first$"), re.compile("^loudest$")])
     page.fill("#ranger", "<u>Ana")

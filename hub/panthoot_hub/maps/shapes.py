@@ -8,8 +8,6 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from panthoot_edge.common.text import printable
-
 Form = Literal["point", "line", "area"]
 Points = NDArray[np.float64]
 """A row of longitude and latitude for each point."""
@@ -34,7 +32,8 @@ def shape(form: Form, parts: Sequence[Any], name: str, hints: Sequence[str]) -> 
     """`hints` are the words that the file has for it, the most telling first. Raises ValueError."""
     found = (kind for hint in hints for kind, words in _KINDS.items() if _has_word(hint, words))
     kind = "landmark" if form == "point" else next(found, "trail" if form == "line" else "boundary")
-    return Shape(form, [_points(part) for part in parts if len(part)], printable(name.strip())[:NAME_LENGTH], kind)
+    name = " ".join(name.split())[:NAME_LENGTH].encode(errors="replace").decode()  # JSON can hold half a character
+    return Shape(form, [_points(part) for part in parts if len(part)], name, kind)
 
 
 def _has_word(text: str, words: str) -> bool:

@@ -104,7 +104,7 @@ class Site:
             raise Refusal(
                 "EarthRanger's certificate cannot be checked; see that this machine's date is right"
             ) from None
-        except requests.RequestException:
+        except (requests.RequestException, ValueError):  # a host's name may be impossible
             raise Refusal("EarthRanger cannot be reached") from None
         status = answer.status_code
         if status == 401:

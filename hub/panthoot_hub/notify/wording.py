@@ -60,7 +60,7 @@ class Wording:
                 f"Closed by {incident['closed_by']}: {outcome}. {' '.join(incident['note'].split())}".strip()
             )
         elif incident["state"] == "rejected":
-            yield "Somebody has listened to it, and it was something else."
+            yield "Somebody has listened to it, and it was only background."
         if any(route.link for route in self._routes):
             yield self._link(incident["n"])
 

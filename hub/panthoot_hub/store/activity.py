@@ -10,13 +10,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from panthoot_edge.common.labels import BACKGROUND
 from panthoot_edge.protocol.messages import HOUR_S, QUARTER_S
 from panthoot_hub.store import hours
-from panthoot_hub.store.events import Filter, as_sql
+from panthoot_hub.store.events import IS_BACKGROUND, Filter, as_sql
 
 DEFAULT_DAYS, MOST_DAYS = 30, 1100
-_BACKGROUND = f"lower(verdict) IS '{BACKGROUND}'"
 
 
 def activity(database: sqlite3.Connection, chosen: Filter, zone: tzinfo) -> dict[str, Any]:
@@ -68,7 +66,7 @@ def _beyond_the_sums(database: sqlite3.Connection, chosen: Filter) -> Iterator[N
 
     def counted(sign: int, **changes: Any) -> NDArray[np.float64]:
         source, values = as_sql(chosen.model_copy(update=changes))
-        is_call = "true" if chosen.verdict == "rejected" else f"NOT {_BACKGROUND}"
+        is_call = "true" if chosen.verdict == "rejected" else f"NOT ({IS_BACKGROUND})"
         quarters = f"CAST(at / {QUARTER_S} AS INTEGER) * {QUARTER_S}, {sign} * count(*), {sign} * total(NOT listened)"
         query = f"SELECT {quarters}, 0 FROM {source} AND {hours.COUNTS} AND {is_call} GROUP BY 1"
         return _table(database.execute(query, values))
@@ -89,7 +87,7 @@ def _left_out(database: sqlite3.Connection, chosen: Filter) -> dict[str, int]:
 
     has_rejected = chosen.verdict in (None, "reviewed")
     return {
-        "rejected": count(f"{hours.COUNTS} AND {_BACKGROUND}", verdict="reviewed") if has_rejected else 0,
+        "rejected": count(f"{hours.COUNTS} AND {IS_BACKGROUND}", verdict="reviewed") if has_rejected else 0,
         "without_true_time": count("(replay OR NOT synced)", "untimed_events"),
     }
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from panthoot_edge.common.database import open_database
 from panthoot_edge.common.errors import PanthootError
 from panthoot_edge.common.private import private_database, private_folder
-from panthoot_hub.store import hours
+from panthoot_hub.store import csv_lines, hours
 
 MIGRATIONS = [Path(__file__).with_name(f"format-{number}.sql").read_text() for number in (1, 2)]
 
@@ -28,6 +28,7 @@ class Store:
         with self.writing() as database:
             if database.execute("DELETE FROM meta WHERE key = 'recount'").rowcount:
                 hours.recount(database)
+                csv_lines.fill(database)
 
     @contextmanager
     def writing(self) -> Iterator[sqlite3.Connection]:

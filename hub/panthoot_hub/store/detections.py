@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from panthoot_edge.protocol.messages import Detection
 from panthoot_edge.protocol.repeats import Likeness, lead_s, same_moment
-from panthoot_hub.store import events, hours
+from panthoot_hub.store import csv_lines, events, hours
 from panthoot_hub.store.sequence import Novelty
 
 CLIP_GONE = "The station was put back from an older copy of its card, and no longer has this clip."
@@ -41,6 +41,7 @@ def add_detection(
     own |= {"shadow": bool(message.shadow)}
     # Without a true time it is listed by its arrival, unless it is known to be old.
     own |= _columns(database, message, min(now, message.start.timestamp()) if imported or message.replay else now)
+    own["csv_line"] = csv_lines.line_of(own["message"], None)
     query = f"INSERT INTO events ({', '.join(own)}) VALUES ({', '.join('?' * len(own))}) RETURNING *"
     hours.count_calls(database, database.execute(query, list(own.values())).fetchone(), 1)
     database.execute("INSERT OR IGNORE INTO labels VALUES (?)", (message.label,))

@@ -7,9 +7,9 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AwareDatetime, ConfigDict, Field
 
-from panthoot_edge.common.labels import is_background, is_unsure
+from panthoot_edge.common.labels import BACKGROUND, is_background, is_unsure
 from panthoot_edge.common.settings import Record
-from panthoot_hub.store import hours
+from panthoot_hub.store import csv_lines, hours
 
 Day = Annotated[date, Field(ge=date(1900, 1, 1), le=date(3000, 1, 1))]
 
@@ -21,6 +21,7 @@ _VERDICTS = {
     "rejected": f"verdict != label AND NOT {_UNSURE}",
     "unsure": f"verdict IS NOT NULL AND {_UNSURE}",
 }
+IS_BACKGROUND = f"lower(verdict) IS '{BACKGROUND}'"
 _SHADOWS = {None: "NOT shadow", "only": "shadow", "beside": "true"}
 _IS_IN_USE = (
     "SELECT 1 FROM events WHERE heard = ?1 "
@@ -148,6 +149,8 @@ def as_json(event: sqlite3.Row) -> dict[str, Any]:
 
 
 def update(database: sqlite3.Connection, old: sqlite3.Row, **changes: Any) -> None:
+    if old["csv_line"] and changes.keys() & {"message", "verdict"}:
+        changes["csv_line"] = csv_lines.line_of(*(changes.get(name, old[name]) for name in ("message", "verdict")))
     query = f"UPDATE events SET {', '.join(f'{name} = ?' for name in changes)} WHERE n = ? RETURNING *"
     new = database.execute(query, (*changes.values(), old["n"])).fetchone()
     if hours.place_of(old) != hours.place_of(new):
@@ -161,7 +164,7 @@ def _follow(database: sqlite3.Connection, incident: int) -> None:
     """An incident's times, and whether it still stands, are those of its events."""
     database.execute(
         f"UPDATE incidents SET (first_at, last_at, rejected) = (SELECT min(at), max({END_AT}), "
-        f"min(verdict IS NOT NULL AND {_VERDICTS['rejected']}) FROM events WHERE incident = ?1) WHERE n = ?1",
+        f"min({IS_BACKGROUND}) FROM events WHERE incident = ?1) WHERE n = ?1",
         (incident,),
     )
     note_change(database, incident)

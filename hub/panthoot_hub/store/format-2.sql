@@ -14,11 +14,17 @@ ALTER TABLE events ADD heard TEXT GENERATED ALWAYS AS (
     CASE WHEN verdict IS NULL OR lower(verdict) = 'background' OR verdict GLOB '[?]*' OR verdict GLOB '*[?]'
     THEN label ELSE verdict END
 ) VIRTUAL;
+-- At a hub: its line in the download, which is made from its message and verdict.
+ALTER TABLE events ADD csv_line TEXT;
 DROP INDEX events_by_label;
 DROP INDEX events_by_both;
 CREATE INDEX events_by_label ON events (heard, at);
 CREATE INDEX events_by_both ON events (station, heard, at);
-CREATE INDEX shadow_events ON events (at) WHERE shadow;
+-- These two hold all that filters and charts ask of such events.
+CREATE INDEX shadow_events ON events (at, station, heard, verdict, synced, replay, listened, shadow) WHERE shadow;
+DROP INDEX reviewed_events;
+CREATE INDEX reviewed_events ON events (at, station, heard, verdict, synced, replay, listened, shadow, label, clip)
+WHERE verdict IS NOT NULL;
 CREATE INDEX untimed_events ON events (at) WHERE replay OR NOT synced;
 CREATE INDEX unset_events ON events (station, boot) WHERE boot IS NOT NULL;
 CREATE INDEX replayed_events ON events (station) WHERE replay;
@@ -85,7 +91,7 @@ CREATE TABLE clip_pieces (
 CREATE TABLE incidents (
     n INTEGER PRIMARY KEY, label TEXT NOT NULL, threat INTEGER NOT NULL,
     first_at REAL NOT NULL, last_at REAL NOT NULL,  -- its earliest start, and its latest start or end
-    rejected INTEGER NOT NULL DEFAULT 0,  -- every one of its events was judged to be something else
+    rejected INTEGER NOT NULL DEFAULT 0,  -- every one of its events was judged to be background
     taken_by TEXT, taken_at REAL,
     closed_by TEXT, closed_at REAL, outcome TEXT, verdict TEXT, note TEXT
 );

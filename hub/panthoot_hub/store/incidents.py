@@ -18,15 +18,16 @@ RECENT_S = 86400
 def place_event(database: sqlite3.Connection, event: sqlite3.Row, settings: HubSettings, places: Places) -> None:
     """Put a new event into the incident that it belongs to, or into one of its own.
 
-    A chorus is over after `chorus_s`. A threat goes on for as long as it is heard again, until somebody closes it.
+    A chorus is over after `chorus_s`. A threat goes on while it is heard again, until it is closed or rejected.
     """
     at, label, is_threat = event["at"], event["label"], settings.is_threat(event["label"])
     within_s = max(settings.incident_s * is_threat, settings.chorus_s)
     recent = database.execute(
         "SELECT * FROM incidents WHERE label = ?1 AND last_at > ?2 - ?3 AND last_at < ?2 + ?4 AND first_at < ?2 + ?3 "
         "AND (threat OR first_at > ?2 - ?3) AND (closed_at IS NULL OR closed_at > ?2) "
+        "AND (NOT rejected OR last_at > ?2 - ?5) "
         "ORDER BY closed_at IS NOT NULL, abs(first_at - ?2)",
-        (label, at, within_s, 7 * 86400 if is_threat else within_s + 3600),
+        (label, at, within_s, 7 * 86400 if is_threat else within_s + 3600, settings.chorus_s),
     ).fetchall()
     incident = next((own for own in recent if _is_within_earshot(database, own, event, settings, places)), None)
     if incident is None:
@@ -59,7 +60,8 @@ def find_incident(database: sqlite3.Connection, n: int) -> sqlite3.Row | None:
 def open_threats(database: sqlite3.Connection, now: float, most: int) -> tuple[list[sqlite3.Row], int]:
     """Those that need somebody come first. Also gives how many there are in all."""
     source = f"incidents INDEXED BY open_threats WHERE {OPEN_THREAT}"
-    query = f"SELECT * FROM {source} ORDER BY last_at < ?, taken_by IS NOT NULL, first_at DESC LIMIT ?"
+    order = "last_at < ? AND taken_by IS NULL, taken_by IS NOT NULL, first_at DESC"
+    query = f"SELECT * FROM {source} ORDER BY {order} LIMIT ?"
     first = database.execute(query, (now - RECENT_S, most)).fetchall()
     return first, database.execute(f"SELECT count(*) FROM {source}").fetchone()[0]
 

@@ -6,7 +6,9 @@ import { ago, clockOf, secondsSince } from "./words.js";
 
 export const RECENT_S = 86_400;
 export const ranger = (name) => remembered("ranger", name);
-export const needsSomebody = (incident) => incident.threat && incident.state === "open" && secondsSince(incident.last_at) < RECENT_S;
+export const needsSomebody = (incident) => incident.threat && incident.state === "open" && isCurrent(incident);
+/** A threat of days ago that nobody went to is still listed, but folded away. */
+export const isCurrent = (incident) => incident.state === "taken" || secondsSince(incident.last_at) < RECENT_S;
 export const titleOf = ({ label }) => label[0].toUpperCase() + label.slice(1);
 
 /** The station that it is named after, and at which the map puts its name. */
@@ -38,7 +40,7 @@ export function standingOf(incident) {
   const { state: own, taken_by: taker, closed_by: closer, outcome, verdict } = incident;
   const found = { found: `found ${verdict}`, nothing_found: "nothing was found", false_alarm: "a false alarm" }[outcome];
   if (own === "closed") return sentence(`${closer} closed it ${ago(incident.closed_at)}: ${found}`);
-  if (own === "rejected") return "Somebody has listened to it, and it was something else.";
+  if (own === "rejected") return "Somebody has listened to it, and it was only background.";
   if (own === "taken") return `${taker} took it ${ago(incident.taken_at)}.`;
   return incident.threat ? "Nobody has taken it." : "";
 }

@@ -1,6 +1,7 @@
 // What the user has chosen to see. It is kept only in the page's address, so it outlasts a reload and can be sent on.
 
-const [ANY, DAY] = [/./, /^(19|2\d)\d\d-(0[1-9]|1[0-2])-(0[1-9]|[12]\d|3[01])$/];
+const ANY = /./;
+const DAY = { test: (text) => /^(19|2\d)\d\d-\d\d-\d\d$/.test(text) && new Date(text).toJSON()?.startsWith(text) };
 const FILTERS = {
   station: ANY, label: ANY, verdict: /^(unreviewed|reviewed|confirmed|rejected|unsure)$/, shadow: /^(only|beside)$/,
   first_day: DAY, last_day: DAY,

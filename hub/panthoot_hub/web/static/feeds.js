@@ -1,4 +1,5 @@
 // Keeps what the page knows in step with Panthoot. Each part says what it needs, and is asked for again when that changes.
+import { NO_ANSWER } from "./page.js";
 import { change, onChange, state } from "./state.js";
 
 export const [OFTEN_MS, SELDOM_MS] = [1500, 6000];
@@ -49,7 +50,7 @@ async function run(own, key) {
 
 function trouble() {
   const isSlow = feeds.some(({ running }) => running && Date.now() - running.since > SLOW_MS);
-  const silence = isSlow && Date.now() - answeredAt > SILENCE_MS ? "Panthoot does not answer. Is it still running?" : "";
+  const silence = isSlow && Date.now() - answeredAt > SILENCE_MS ? NO_ANSWER : "";
   return feeds.find(({ problem }) => problem)?.problem ?? silence;
 }
 

@@ -6,7 +6,9 @@ const SYMBOLS = {
   dot: "M-6 0a6 6 0 1 0 12 0a6 6 0 1 0-12 0", cross: "M-7-4l3-3 4 4 4-4 3 3-4 4 4 4-3 3-4-4-4 4-3-3 4-4z", square: "M-6-6h12v12h-12z",
 };
 const SYMBOL_OF = { deaf: "cross", late: "square", offline: "square" };
-const [MOST_NAMES, MARKS_AT_ONE_PLACE, CROWD] = [80, 2, 150];
+const [MOST_NAMES, MOST_MARKS, MARKS_AT_ONE_PLACE, CROWD] = [80, 8, 2, 150];
+/** In pixels: the radius about a station that heard a threat, and the height of a name. */
+const [RING, NAME] = [20, 16];
 const isUrgent = (mark) => ["open", "taken"].includes(mark.kind);
 const ruler = document.createElement("canvas").getContext("2d");
 const widthOf = (text) => Object.assign(ruler, { font: "600 13px system-ui, sans-serif" }).measureText(text).width;
@@ -58,7 +60,7 @@ export class ParkMap {
     const [width, height] = view.size;
     this.#taken = [[width - 56, 0, 56, 144], [0, 0, 40, 52], [0, height - 34, 130, 34]];
     this.#drawStations(stations);
-    this.#drawNames(stations, shapes ?? [], this.#drawMarks(marks.filter((mark) => mark.positions.length)));
+    this.#drawWords(stations, marks.filter((mark) => mark.positions.length), shapes ?? []);
     this.#drawScale();
   }
 
@@ -77,7 +79,7 @@ export class ParkMap {
   #drawStations(stations) {
     const inSight = stations.filter((own) => this.#isInSight(this.view.onScreen(own.position)));
     const byName = new Map([...inSight].reverse().map((own) => [own.name, own])); // the faulty ones are drawn last, on top
-    const make = (name) => this.#pressable(drawing("g", {}, drawing("title"), drawing("circle", { r: 16 }), drawing("path")), this.onStation && (() => this.onStation(name)), false);
+    const make = (name) => this.#pressable(drawing("g", {}, drawing("title"), drawing("circle", { r: 16 }), drawing("path")), this.onStation && (() => this.#press(name)), false);
     for (const node of keepChildren(this.layers.stations, [...byName.keys()], make)) {
       const { text, position, state, isChosen } = byName.get(node.key);
       const [x, y] = this.view.onScreen(position);
@@ -88,57 +90,66 @@ export class ParkMap {
     }
   }
 
-  /** Open threats come first, and always get their name. Gives what places the others, once the stations have theirs. */
-  #drawMarks(marks) {
-    const [boxes, counts] = [new Map(), {}];
-    const place = (mark) => {
-      const [[x, y], width] = [this.view.onScreen(mark.positions[0]), widthOf(mark.text) + 18];
-      const [left, height] = [Math.max(2, Math.min(x - width / 2, this.view.size[0] - width - 2)), isUrgent(mark) ? 30 : 24];
-      const gap = isUrgent(mark) ? 26 : 14;
-      const [above, below] = [[y - gap - height, y - gap - 2 - 2 * height], [y + 27, y + 29 + height]];
-      const isTopmost = mark.positions.every((own) => own[0] <= mark.positions[0][0]); // it keeps clear of its own lines
-      const choices = (isTopmost ? [...above, ...below] : [...below, ...above]).map((top) => [left, top, width, height]);
+  /** A station inside the ring of a threat stands for that threat. */
+  #press(name) {
+    const { stations, marks } = this.#content;
+    const position = String(stations.find((own) => own.name === name).position);
+    const threat = marks.find((mark) => isUrgent(mark) && mark.positions.map(String).includes(position));
+    threat ? this.onMark(threat) : this.onStation(name);
+  }
+
+  /** Open threats get their words first, then stations, then other alerts, then rivers and trails, while there is room. */
+  #drawWords(stations, marks, shapes) {
+    const [threats, boxes, counts, names] = [marks.filter(isUrgent), new Map(), {}, []];
+    const ringed = new Set(threats.flatMap((mark) => mark.positions.map(String)));
+    const boxFor = (position, width, height, goesUp) => {
+      const [[x, y], gap] = [this.view.onScreen(position), ringed.has(String(position)) ? RING + 2 : 10];
+      if (!this.#isInSight([x, y])) return undefined;
+      const left = Math.max(2, Math.min(x - width / 2, this.view.size[0] - width - 2));
+      const [above, below] = [(further) => [left, y - gap - height - further], (further) => [left, y + gap + further]];
+      const [first, last] = goesUp ? [above, below] : [below, above];
+      const corners = [first(0), [x + gap, y - height / 2], [x - gap - width, y - height / 2], last(0), ...(height > NAME ? [20, 34].flatMap((by) => [first(by), last(by)]) : [])];
+      return corners.map((corner) => [...corner, width, height]).find((box) => this.#claim(box));
+    };
+    const placeMark = (mark) => {
+      const [lead] = mark.positions;
       for (const position of mark.positions) counts[position] = (counts[position] ?? 0) + 1;
-      if (!this.#isInSight([x, y]) || (counts[mark.positions[0]] > MARKS_AT_ONE_PLACE && !isUrgent(mark))) return;
-      const box = choices.find((own) => this.#claim(own)) ?? (isUrgent(mark) && choices[0]);
-      if (box) boxes.set(mark.key, [mark, box, [x, y]]);
+      const isWanted = boxes.size < MOST_MARKS && (isUrgent(mark) || counts[lead] <= MARKS_AT_ONE_PLACE);
+      const box = isWanted && boxFor(lead, widthOf(mark.text) + 18, isUrgent(mark) ? 30 : 24, mark.positions.every((own) => own[0] <= lead[0]));
+      if (box) boxes.set(mark.key, [mark, box]);
     };
-    marks.filter(isUrgent).forEach(place);
-    return () => {
-      marks.filter((mark) => !isUrgent(mark)).forEach(place);
-      this.layers.links.replaceChildren(...[...marks].reverse().filter((mark) => isUrgent(mark) || boxes.has(mark.key)).map((mark) => this.#links(mark, boxes.get(mark.key)?.[1])));
-      const make = () => drawing("g", {}, drawing("rect", { rx: 6 }), drawing("text"));
-      for (const node of keepChildren(this.layers.marks, [...boxes.keys()].reverse(), make)) {
-        const [mark, [x, y, width, height]] = boxes.get(node.key);
-        this.#pressable(set(node, { class: mark.kind }), this.onMark && (() => this.onMark(mark)), true);
-        set(node.firstChild, { x, y, width, height });
-        write(set(node.lastChild, { x: x + width / 2, y: y + height / 2 }), mark.text);
-      }
+    const placeName = (text, position, kind) => {
+      const box = names.length < MOST_NAMES && boxFor(position, widthOf(text) + 6, NAME, false);
+      if (box) names.push(drawing("text", { class: kind, x: box[0] + box[2] / 2, y: box[1] + NAME / 2 }, text));
     };
+
+    if (threats.length <= MOST_MARKS) {
+      for (const [x, y] of threats.flatMap((mark) => mark.positions.map((own) => this.view.onScreen(own)))) this.#taken.push([x - 16, y - 16, 32, 32]);
+    }
+    threats.forEach(placeMark);
+    if (this.layers.stations.children.length <= CROWD) for (const own of stations) placeName(own.text, own.position, "station");
+    marks.filter((mark) => !isUrgent(mark)).forEach(placeMark);
+    const named = new Map(shapes.filter((own) => own.name && own.kind !== "boundary").map((own) => [own.name, own]));
+    for (const [text, { kind, parts: [part] }] of named) placeName(text, part[Math.floor(part.length / 3)], kind);
+    this.layers.names.replaceChildren(...names);
+    this.#drawMarks(marks.filter((mark) => isUrgent(mark) || boxes.has(mark.key)).reverse(), boxes);
   }
 
   /** A ring about each station that heard it, and a line to each. Nothing is drawn where the sound might have been. */
-  #links(mark, box) {
-    const [lead, ...others] = mark.positions.map((position) => this.view.onScreen(position));
-    const stem = box ? [drawing("path", { class: "stem", d: `M${lead}V${box[1] + box[3] / 2}` })] : [];
-    const rings = [lead, ...others].map(([cx, cy]) => drawing("circle", { cx, cy, r: isUrgent(mark) ? 22 : 12 }));
-    return drawing("g", { class: mark.kind }, drawing("path", { d: others.map((other) => `M${lead}L${other}`).join("") }), ...stem, ...rings);
-  }
-
-  #drawNames(stations, shapes, drawOtherMarks) {
-    const names = [];
-    const name = (text, position, kind) => {
-      const [x, y] = this.view.onScreen(position);
-      if (names.length >= MOST_NAMES || !this.#isInSight([x, y])) return;
-      const width = widthOf(text);
-      const box = [[x - width / 2, y + 9], [x + 10, y - 8], [x - 10 - width, y - 8]].find((corner) => this.#claim([...corner, width, 16]));
-      if (box) names.push(drawing("text", { class: kind, x: box[0] + width / 2, y: box[1] + 8 }, text));
-    };
-    if (this.layers.stations.children.length <= CROWD) for (const own of stations) name(own.text, own.position, "station");
-    drawOtherMarks();
-    const named = new Map(shapes.filter((own) => own.name && own.kind !== "boundary").map((own) => [own.name, own]));
-    for (const [text, { kind, parts: [part] }] of named) name(text, part[Math.floor(part.length / 3)], kind);
-    this.layers.names.replaceChildren(...names);
+  #drawMarks(marks, boxes) {
+    this.layers.links.replaceChildren(...marks.map((mark) => {
+      const [[lead, ...others], box] = [mark.positions.map((own) => this.view.onScreen(own)), boxes.get(mark.key)?.[1]];
+      const ends = box ? [...others, [box[0] + box[2] / 2, box[1] + box[3] / 2]] : others;
+      const rings = [lead, ...others].map(([cx, cy]) => drawing("circle", { cx, cy, r: isUrgent(mark) ? RING : 11 }));
+      return drawing("g", { class: mark.kind }, drawing("path", { d: ends.map((end) => `M${lead}L${end}`).join("") }), ...rings);
+    }));
+    const make = () => drawing("g", {}, drawing("rect", { rx: 6 }), drawing("text"));
+    for (const node of keepChildren(this.layers.marks, [...boxes.keys()], make)) {
+      const [mark, [x, y, width, height]] = boxes.get(node.key);
+      this.#pressable(set(node, { class: mark.kind }), this.onMark && (() => this.onMark(mark)), true);
+      set(node.firstChild, { x, y, width, height });
+      write(set(node.lastChild, { x: x + width / 2, y: y + height / 2 }), mark.text);
+    }
   }
 
   #drawScale() {

@@ -1,6 +1,7 @@
 // What every part of the page shares. Text reaches the page only as text nodes, never as markup.
 
 const PATIENCE_MS = 20_000;
+export const NO_ANSWER = "Panthoot does not answer. Check your connection, and that it is still running.";
 export const byId = (id) => document.getElementById(id);
 
 export function element(tag, className, ...children) {
@@ -74,7 +75,7 @@ export async function api(path, method = "GET", body = {}, patience = PATIENCE_M
   // A page opened with a login in its address may not fetch relative addresses.
   const address = new URL(`api/${path}`, location.origin + location.pathname);
   const response = await fetch(address, { method, signal: AbortSignal.timeout(patience), ...sending }).catch(() => {
-    throw new Error("Panthoot does not answer. Is it still running?");
+    throw new Error(NO_ANSWER);
   });
   const answer = await response.json().catch(() => null);
   if (response.ok && !answer) throw new Error("Panthoot's answer was cut short.");

@@ -1,5 +1,5 @@
 // What the page's map shows: the stations, the open threats, and the latest alerts of the list.
-import { RECENT_S, leadOf } from "./acting.js";
+import { RECENT_S, isCurrent, leadOf } from "./acting.js";
 import { follow } from "./feeds.js";
 import { ParkMap } from "./map.js";
 import { api, byId, counted, write } from "./page.js";
@@ -7,9 +7,9 @@ import { openReview } from "./review.js";
 import { go, listed, onChange, query, state } from "./state.js";
 import { isKnown } from "./stations.js";
 import { openThreats } from "./threats.js";
-import { NO_CALL, clockOf, isThreat, labelOf, secondsSince } from "./words.js";
+import { NO_CALL, clockOf, dayOf, isThreat, labelOf, secondsSince } from "./words.js";
 
-const MOST_MARKS = 20;
+const MOST_MARKS = 30;
 const map = new ParkMap(byId("map"), {
   onMark: ({ incident, event }) => (incident ? go({ incident }, true) : openReview(event, listed(), query())),
   onStation: (name) => go({ station: name === state.view.station ? "" : name, rows: "" }),
@@ -28,11 +28,13 @@ export function stationsOnMap() {
   return placed.stations;
 }
 
+const wordsFor = (label, time) => `${label} ${secondsSince(time) < RECENT_S ? clockOf(time).slice(0, 5) : dayOf(time)}`;
+
 /** Its name stands at the first of its positions. */
 export function markOf(incident) {
   const positions = [...new Set([leadOf(incident), ...incident.stations])].map((own) => own.position).filter(Boolean);
   const kind = !incident.threat ? "call" : ["open", "taken"].includes(incident.state) ? incident.state : "past";
-  return { key: `incident ${incident.n}`, incident: incident.n, text: `${incident.label} ${clockOf(incident.first_at).slice(-5)}`, kind, positions };
+  return { key: `incident ${incident.n}`, incident: incident.n, text: wordsFor(incident.label, incident.first_at), kind, positions };
 }
 
 function marksOfList(threats) {
@@ -44,14 +46,14 @@ function marksOfList(threats) {
     if (isLeftOut || isTooMuch || !event.position) continue;
     const others = marks.get(key)?.positions.filter((own) => String(own) !== String(event.position)) ?? [];
     const own = { key, incident: event.incident, event: event.n, kind: isThreat(labelOf(event)) ? "past" : "call" };
-    marks.set(key, { ...own, text: `${labelOf(event)} ${clockOf(event.time).slice(-5)}`, positions: [event.position, ...others] });
+    marks.set(key, { ...own, text: wordsFor(labelOf(event), event.time), positions: [event.position, ...others] });
   }
   return [...marks.values()];
 }
 
 onChange(() => {
   if (!state.fleet || !state.shapes) return;
-  const [stations, threats] = [stationsOnMap(), openThreats().map(markOf)];
+  const [stations, threats] = [stationsOnMap(), openThreats().filter(isCurrent).map(markOf)];
   const unplaced = state.fleet.stations.length - stations.length;
   const isEmpty = !stations.length && !state.shapes.length;
   byId("map").hidden = byId("legend").hidden = isEmpty;

@@ -1,9 +1,9 @@
 // The threats that are not closed, whatever the filters say, and the signs that one is new.
-import { RECENT_S, act, leadOf, needsSomebody, ranger, standingOf, timesOf, titleOf } from "./acting.js";
+import { act, isCurrent, leadOf, needsSomebody, ranger, standingOf, timesOf, titleOf } from "./acting.js";
 import { OFTEN_MS, follow } from "./feeds.js";
 import { button, byId, counted, element, enable, keepChildren, onPress, remembered, write } from "./page.js";
 import { change, fetchIncidents, go, onChange, state } from "./state.js";
-import { ago, placeOf, secondsSince } from "./words.js";
+import { ago, placeOf } from "./words.js";
 
 const SHOWN = 3;
 const isMuted = () => remembered("sound") === "off";
@@ -76,7 +76,7 @@ function drawCard(card) {
     take: isActing && acting.isBusy ? "Saving…" : incident.state === "open" ? "I will take it" : "Close it…",
   };
   for (const [name, text] of Object.entries(texts)) write(card.querySelector(`.${name}`), text);
-  card.className = `${incident.state} ${secondsSince(incident.last_at) < RECENT_S ? "" : "old"}`;
+  card.className = `${incident.state} ${isCurrent(incident) ? "" : "old"}`;
   enable(card.querySelector(".take"), !acting.isBusy);
 }
 
@@ -91,14 +91,14 @@ onPress(byId("chime"), () => {
 onChange(() => {
   if (!state.threats) return;
   const [all, { open }] = [openThreats(), state.threats];
-  const waiting = all.filter(needsSomebody);
+  const [waiting, first] = [all.filter(needsSomebody), all.filter(isCurrent).slice(0, SHOWN)];
   // A card stays in its place when it is taken, so that a second tap does not take another.
-  const shown = all.slice(0, state.unfolded.threats ? Infinity : SHOWN).sort((one, other) => other.first_at.localeCompare(one.first_at));
+  const shown = (state.unfolded.threats ? [...all] : first).sort((one, other) => other.first_at.localeCompare(one.first_at));
   keepChildren(byId("threats"), shown.map(({ n }) => n), makeCard).forEach(drawCard);
   byId("no-threats").hidden = all.length > 0 || Boolean(state.trouble);
-  byId("all-threats").hidden = all.length <= SHOWN;
+  byId("all-threats").hidden = all.length === first.length;
   const rest = open > all.length ? ` (${open - all.length} older ones are in the download)` : "";
-  write(byId("all-threats"), state.unfolded.threats ? `Show fewer${rest}` : `Show ${counted(open - SHOWN, "more open threat")}`);
+  write(byId("all-threats"), state.unfolded.threats ? `Show fewer${rest}` : `Show ${counted(open - first.length, `${first.length ? "more" : "older"} open threat`)}`);
   byId("alarm").hidden = !waiting.length;
   write(byId("alarm"), `${waiting.length} not taken`);
   document.title = waiting.length ? `(${waiting.length}) ${titleOf(waiting[0])} · Panthoot` : "Panthoot";

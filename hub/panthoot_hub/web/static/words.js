@@ -9,6 +9,7 @@ const isUnsure = (verdict) => verdict.startsWith(NOT_SURE) || verdict.endsWith(N
 export const isCall = (verdict) => verdict !== NO_CALL && !isUnsure(verdict);
 
 const formats = new Map();
+const MONTHS = "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec".split(" ");
 
 /** In the hub's zone, as 2027-01-02 13:41:07, which is how Swedish writes it. */
 export function localTime(time) {
@@ -26,7 +27,13 @@ export function localTime(time) {
 /** As 13:41, with its date if that is not today. */
 export function clockOf(time, withSeconds = false) {
   const [date, clock] = localTime(time).split(" ");
-  return (date === localTime(now()).split(" ")[0] ? "" : `${date} `) + clock.slice(0, withSeconds ? 8 : 5);
+  return clock.slice(0, withSeconds ? 8 : 5) + (date === localTime(now()).split(" ")[0] ? "" : ` on ${dayOf(time)}`);
+}
+
+/** As 4 Jan, with the year if that is long ago. */
+export function dayOf(time) {
+  const [year, month, day] = localTime(time).split(/[- ]/);
+  return [Number(day), MONTHS[month - 1], ...(secondsSince(time) > 180 * 86_400 ? [year] : [])].join("\u00a0");
 }
 
 export const secondsSince = (time) => (now() - new Date(time)) / 1000;
