@@ -7,7 +7,7 @@ buffer is two thirds full.
 import queue
 import threading
 import time
-from contextlib import closing, suppress
+from contextlib import ExitStack, suppress
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,9 @@ from panthoot_edge.audio.losses import Losses
 from panthoot_edge.audio.pace import BLOCK_S, IDLE_S, samples_in
 from panthoot_edge.audio.ring import RingBuffer
 from panthoot_edge.audio.source import Opened, new_ring
+
+_DRIVER = threading.Lock()
+"""An opening starts PortAudio anew, so the one before must have ended."""
 
 
 class Capture:
@@ -50,8 +53,9 @@ class Capture:
         try:
             if in_doubt:
                 try_elsewhere(request)
-            device, stream = open_input(request)
-            with closing(stream):
+            with _DRIVER, ExitStack() as stack:
+                device, stream = open_input(request)
+                stack.callback(stream.close)
                 stream.start()
                 opened = Opened(device.name, round(stream.samplerate), stream.channels, live=True)
                 self.opened, self.heard_at = (opened, ring := new_ring(opened.rate)), time.monotonic()

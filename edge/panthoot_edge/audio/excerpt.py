@@ -1,7 +1,8 @@
 """A few seconds of sound, for a person to hear."""
 
 import io
-from typing import NamedTuple, Self
+import math
+from typing import NamedTuple
 
 import numpy as np
 import soundfile
@@ -31,17 +32,10 @@ class Excerpt(NamedTuple):
     """Mono."""
     rate: int
 
-    @classmethod
-    def of(cls, parts: list[Floats], rate: int, highest_rate: int, *, loud: bool = False) -> Self:
+    @staticmethod
+    def of(parts: list[Floats], rate: int, highest_rate: int, *, loud: bool = False) -> "Excerpt":
         """The loudest channel of consecutive blocks. With `loud` it is turned up as far as it goes."""
-        pieces = _loudest_of(parts)
-        if rate > highest_rate:
-            resampler, rate = soxr.ResampleStream(rate, highest_rate, 1, quality="MQ"), highest_rate
-            pieces = [resampler.resample_chunk(piece, piece is pieces[-1]) for piece in pieces]
-        mono = np.concatenate(pieces)
-        peak = float(max(mono.max(initial=1e-6), -mono.min(initial=0)))
-        mono *= 2**15 * (0.95 / peak if loud or peak > 1 else 1)
-        return cls(np.rint(mono, out=mono).clip(-(2**15), 2**15 - 1, out=mono).astype(np.int16), rate)
+        return Draft(rate, highest_rate).finish(parts, loud=loud)
 
     def flac(self, note: str = "") -> bytes:
         # This level is the first with long frames, which is as quick as the lowest and a little smaller.
@@ -52,6 +46,29 @@ class Excerpt(NamedTuple):
                 file.comment = note
             file.write(self.samples)
         return out.getvalue()
+
+
+class Draft:
+    """An excerpt whose first parts are taken early, since they need less room at its own rate."""
+
+    def __init__(self, rate: int, highest_rate: int) -> None:
+        self.rate = min(rate, highest_rate)
+        self._resampler = soxr.ResampleStream(rate, highest_rate, 1, quality="MQ") if rate > highest_rate else None
+        self._pieces = [np.empty(0, np.float32)]
+
+    def add(self, parts: list[Floats]) -> None:
+        """Parts with several channels must wait for `finish`, which chooses among those."""
+        self._pieces += map(self._resampler.resample_chunk if self._resampler else np.asarray, _loudest_of(parts))
+
+    def finish(self, parts: list[Floats], *, most_s: float = math.inf, loud: bool = False) -> Excerpt:
+        self.add(parts)
+        if self._resampler:
+            self._pieces.append(self._resampler.resample_chunk(self._pieces[0], last=True))
+        mono, self._pieces = np.concatenate(self._pieces), []
+        mono = mono[: round(min(len(mono), most_s * self.rate))]
+        peak = float(max(mono.max(initial=1e-6), -mono.min(initial=0)))
+        mono *= 2**15 * (0.95 / peak if loud or peak > 1 else 1)
+        return Excerpt(np.rint(mono, out=mono).clip(-(2**15), 2**15 - 1, out=mono).astype(np.int16), self.rate)
 
 
 def flac_of(samples: Floats, rate: int, highest_rate: int, *, loud: bool = False, note: str = "") -> bytes:

@@ -8,10 +8,14 @@ def devices() -> None:
     """List the microphones. Give `listen --input` a name, or part of one."""
     from panthoot_edge.audio.devices import input_devices
     from panthoot_edge.common.text import printable
+    from panthoot_edge.common.wording import say_next
 
     found = input_devices()
     for device in found:
         mark = ", the default" if device.is_default else ""
         print(f"{device.number:3}  {printable(device.name)}  ({device.channels} channels, {device.rate} Hz{mark})")
     if not found:
-        print("no microphone was found")
+        print("No microphone was found. Plug one in, and run this again.")
+    else:
+        usual = next((device for device in found if device.is_default), found[0])
+        say_next("to check a microphone", "doctor", "guard", "--input", usual.name)

@@ -10,6 +10,7 @@ from panthoot_edge.cli import options
 from panthoot_edge.common.errors import PanthootError
 from panthoot_edge.common.logs import libraries_silenced
 from panthoot_edge.common.startup import keep_memory_small
+from panthoot_edge.common.wording import say_next
 
 app = Typer()
 log = logging.getLogger(__name__)
@@ -68,3 +69,4 @@ def listen(
             stack.close()
             os.execv(sys.executable, [sys.executable, *sys.orig_argv[1:]])
     log.info("%d messages still wait in the outbox%s", waiting, ", for the next start" if waiting else "")
+    say_next("to list what the station has heard", "events", "--state-dir", settings.state_dir)

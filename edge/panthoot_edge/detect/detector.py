@@ -68,6 +68,7 @@ class Detector:
         self.on_scores: Callable[[Floats, float], None] | None = None
         """Given the scores before averaging, shaped (windows, labels), and the start of the first window."""
         self._samples = self._peak = 0
+        self._windows: Windows | None
         self._restart()
 
     @property
@@ -143,7 +144,7 @@ class Detector:
         return [self._inside(event) for event in ended]
 
     def _restart(self) -> None:
-        self._windows: Windows | None = None
+        self._windows = None
         self._origin_s, self._scored = self.position_s, 0
 
     def _flush(self) -> list[Event]:

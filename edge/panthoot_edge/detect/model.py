@@ -23,6 +23,7 @@ STARTER, GUARD = (Path(__file__).with_name("bundled") / f"{name}.onnx" for name 
 INPUT, PROBABILITIES, EMBEDDING = "windows", "probabilities", "embedding"
 LIMIT_MB = 1024
 CARD_LIMIT_MB = 16
+MOST_SAMPLES = 600_000
 
 
 def open_graph(content: bytes, *, full_int8: bool = False) -> onnxruntime.InferenceSession:
@@ -109,7 +110,7 @@ class Model:
         """Every window of a file, or its consecutive chunks, in batches."""
         self.card.front_end.check_source(audio.rate, audio.path)
         windows = self.card.front_end.windows(audio.rate, audio.channels, chunks=chunks)
-        for block in audio.blocks(self.block_s):
+        for block in audio.blocks(self.block_s_at(audio.rate)):
             on_block(block)
             yield windows.push(block)
         yield windows.finish()
@@ -123,6 +124,10 @@ class Model:
     def block_s(self) -> float:
         """How much of a file to read at once, so that a batch is full."""
         return max(BULK_S, math.ceil(self._batch * self.card.front_end.timing.step_s))
+
+    def block_s_at(self, rate: int) -> float:
+        """The same for ultrasound, of which so long a block would fill the processor's cache many times over."""
+        return min(self.block_s, max(1, MOST_SAMPLES // rate))
 
     def _run(self, output: str, windows: Floats, size: int) -> Floats:
         batches = (np.ascontiguousarray(windows[i : i + self._batch]) for i in range(0, len(windows), self._batch))

@@ -24,7 +24,7 @@ def events_of(
         own.card.front_end.check_source(audio.rate, audio.path)
     detector = detector_for(model, confirm, audio.rate, audio.channels, thresholds)
     try:
-        for block in audio.blocks(model.block_s):
+        for block in audio.blocks(model.block_s_at(audio.rate)):
             on_block(block)
             yield from (event for event in detector.feed(block) if event.end_s is not None)
     except PanthootError:

@@ -8,7 +8,7 @@ from panthoot_edge.audio.recent import RecentAudio
 from panthoot_edge.common.arrays import Floats
 from panthoot_edge.detect.events import Event
 
-MEASURED_S = 10
+MEASURED_S = 5
 """Of an event, from its start."""
 LONGEST_HOLD_S = 5
 """An event that is still open this long after the measured part is taken to have filled it."""
@@ -25,7 +25,7 @@ class Loudness:
     def hear(self, samples: Floats, end_s: float, lag_s: float) -> None:
         """`lag_s` is the longest before `end_s` that an event which is yet to be reported may have begun."""
         for key, start_s in list(self._open.items()):
-            if start_s + MEASURED_S < end_s - lag_s - LONGEST_HOLD_S:
+            if start_s + MEASURED_S + LONGEST_HOLD_S < end_s - len(samples) / self._recent.rate:
                 self._settled[key] = self._level_db(self._open.pop(key), math.inf)
         self._recent.add(samples, end_s, min([end_s - lag_s, *self._open.values()]))
 

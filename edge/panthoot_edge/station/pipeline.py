@@ -81,7 +81,7 @@ class Pipeline:
     @property
     def bulk_s(self) -> float:
         """How much of a file is best heard at once."""
-        return max(own.model.block_s for own in self._detectors)
+        return max(own.model.block_s_at(self.opened.rate) for own in self._detectors)
 
     def not_numbers(self) -> list[str]:
         """The ids of the models whose scores are no numbers."""

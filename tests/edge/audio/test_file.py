@@ -4,6 +4,7 @@ import subprocess
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from panthoot_edge import PanthootError, scan
+from panthoot_edge.audio import sndfile
 from panthoot_edge.audio.file import AudioFile
 from panthoot_edge.audio.finding import find_audio
 from tests.support import sounds
@@ -192,3 +194,22 @@ def test_sound_under_another_name_is_named(cli, scene, tmp_path):
     (folder / "LOG.BIN").write_bytes(bytes(99))
     (line,) = [line for line in cli("scan", APES, "card").err.splitlines() if "passed over" in line]
     assert line.endswith("card/REC0001, card/b.wav.bak")
+
+
+def test_on_windows_a_name_in_any_script_reaches_the_call_that_takes_wide_letters(monkeypatch, tmp_path):
+    soundfile.write(path := tmp_path / "Chimpanzé 猿.wav", np.ones(800) / 2, 8000)
+    opened, library = [], soundfile._snd
+
+    class WithWideCall:
+        def __getattr__(self, name):
+            return getattr(library, name)
+
+        def sf_wchar_open(self, name, *rest):
+            opened.append(name)
+            return library.sf_open(name.encode(), *rest)
+
+    monkeypatch.setattr(soundfile, "_snd", WithWideCall())
+    for module, name in ((sndfile, "sys"), (soundfile, "_sys")):
+        monkeypatch.setattr(module, name, SimpleNamespace(platform="win32"))
+    with AudioFile(path) as audio:
+        assert (audio.read().shape, opened) == ((800, 1), [str(path)])

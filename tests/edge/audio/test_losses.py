@@ -17,7 +17,7 @@ from panthoot_edge.audio.ring import RingBuffer
 RATE, BLOCK = 1000, 250
 READER = """
 from panthoot_edge.audio.microphone import Microphone
-rate, position, items = 384_000, 0, filter(None, Microphone("pulse", lowest_rate=0, rate=384_000).items())
+rate, position, items = 384_000, 0, filter(None, Microphone("pulse", lowest_rate=0, rate=384_000, channel=2).items())
 next(items)
 for block in items:
     position += block.lost + len(block.samples)

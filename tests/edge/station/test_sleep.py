@@ -4,12 +4,14 @@ import signal
 import subprocess
 import sys
 import time
+from datetime import datetime
 from itertools import cycle
 
 import numpy as np
 import psutil
 import pytest
 import soundfile
+import soxr
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -30,12 +32,12 @@ ACROSS_AN_HOUR = "2027-01-02T04:59:30Z"
 
 
 class Sleepy:
-    def __init__(self, samples, sleeps):
-        self._samples, self._sleeps = samples, sleeps
+    def __init__(self, samples, sleeps, rate=RATE):
+        self._samples, self._sleeps, self._rate = samples, sleeps, rate
 
     def items(self):
-        yield Opened("script", RATE, 1)
-        cuts = np.cumsum(np.resize([1, *self._sleeps], len(self._samples) // 4000)) * RATE // 4
+        yield Opened("script", self._rate, 1)
+        cuts = np.cumsum(np.resize([1, *self._sleeps], len(self._samples) // 4000)) * self._rate // 4
         yield from (Block(own[:, None]) for own in np.split(self._samples, cuts[cuts < len(self._samples)]))
 
 
@@ -52,12 +54,13 @@ def outcome(daemon):
     return events, [(own["analysed_s"], own["deaf_s"]) for own in recorded_effort(journal)]
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_however_a_station_sleeps_it_has_the_same_events_clips_and_effort(apes, tmp_path, stopped_broker, seed):
-    samples = np.r_[SCENE, np.zeros(3 * RATE + 2345, np.float32), GIBBON]
+@pytest.mark.parametrize(("seed", "rate"), [(0, RATE), (1, 48000), (2, 44100)])
+def test_however_a_station_sleeps_it_has_the_same_events_clips_and_effort(apes, tmp_path, stopped_broker, seed, rate):
+    scene, gibbon = (soxr.resample(own, RATE, rate) for own in (SCENE, GIBBON))
+    samples = np.r_[scene, np.zeros(3 * rate + 2345, np.float32), gibbon]
     settings = {"broker": stopped_broker.url, "start_time": "2027-01-02T05:00Z", "keep_speech": True}
     awake, asleep = (
-        outcome(station([apes], tmp_path / name, Sleepy(samples, sleeps), **settings))
+        outcome(station([apes], tmp_path / name, Sleepy(samples, sleeps, rate), **settings))
         for name, sleeps in (("awake", [1]), ("asleep", np.random.default_rng(seed).integers(1, 17, 20)))
     )
     assert asleep == awake
@@ -71,12 +74,10 @@ def test_a_file_in_long_blocks_gives_each_hour_its_own_effort(apes, tmp_path, st
 
 
 def test_an_event_tells_how_loud_it_was(apes, tmp_path, stopped_broker):
-    near, far = (
-        outcome(station([apes], tmp_path / str(gain), Sleepy(GIBBON * gain, [4]), broker=stopped_broker.url))[0][0][5]
-        for gain in (1, 0.1)
-    )
-    assert near - far == pytest.approx(20, abs=0.3)
-    assert near == pytest.approx(20 * np.log10(GIBBON.std()), abs=4)
+    daemon = station([apes], tmp_path, Sleepy(GIBBON, [4]), broker=stopped_broker.url, start_time=ACROSS_AN_HOUR)
+    ((_, start, *_, level_db, _),), _ = outcome(daemon)
+    start_s = (datetime.fromisoformat(start) - datetime.fromisoformat(ACROSS_AN_HOUR)).total_seconds()
+    assert level_db == pytest.approx(20 * np.log10(GIBBON[round(start_s * RATE) :][: 5 * RATE].std()), abs=0.1)
 
 
 @given(st.floats(0, 0.2), st.floats(-3e-4, 3e-4), st.floats(0, 3), st.lists(st.integers(1, 16), min_size=1, max_size=4))

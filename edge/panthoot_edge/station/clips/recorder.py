@@ -8,13 +8,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from panthoot_edge.audio.excerpt import EVENT_NOTE, Excerpt
+from panthoot_edge.audio.excerpt import EVENT_NOTE, Draft
 from panthoot_edge.audio.recent import RecentAudio
 from panthoot_edge.common.arrays import Floats
 from panthoot_edge.detect.events import Event
 from panthoot_edge.detect.model import Model
 from panthoot_edge.station.clips.store import ClipStore
-from panthoot_edge.station.clips.voices import SPEECH
+from panthoot_edge.station.clips.voices import SPEECH, load_guard
 from panthoot_edge.station.settings import StationSettings
 
 RANDOM_CLIP_S = 10
@@ -26,6 +26,9 @@ class _Wanted:
     start_s: float
     end_s: float
     event_s: float | None = None
+    draft: Draft | None = None
+    drafted_s: float = 0
+    """How far the draft has come."""
 
 
 class ClipRecorder:
@@ -44,6 +47,8 @@ class ClipRecorder:
         self._open_private: dict[str, float] = {}
         self._position_s = 0.0
         self._random_at_s = self._next_random_s()
+        if settings.clips and not settings.keep_speech:
+            load_guard()
 
     def hear(self, samples: Floats, end_s: float, lag_s: float) -> None:
         """`lag_s` is the longest that an alert may come after its sound began."""
@@ -54,10 +59,11 @@ class ClipRecorder:
             self._wanted[f"random-{self._time_of(end_s)}"] = _Wanted(end_s, end_s + RANDOM_CLIP_S)
             self._random_at_s = self._next_random_s()
         needed_s = end_s - len(samples) / self._recent.rate - self._settings.clip_before_s - lag_s
-        for wanted in self._wanted.values():
-            needed_s = min(needed_s, wanted.start_s)
-        self._recent.add(samples, end_s, needed_s)
-        while self._private and self._private[0][1] < needed_s:
+        self._recent.add(
+            samples, end_s, min([needed_s, *(self._draft(own, needed_s) for own in self._wanted.values())])
+        )
+        earliest_s = min([needed_s, *(own.start_s for own in self._wanted.values())])
+        while self._private and self._private[0][1] < earliest_s:
             self._private.popleft()
 
     def note(self, name: str, event: Event) -> None:
@@ -107,13 +113,23 @@ class ClipRecorder:
                 self._keep(name, wanted)
             self._store.coming.discard(name)
 
+    def _draft(self, wanted: _Wanted, until_s: float) -> float:
+        """Take the audio up to then into the clip, if it has one channel. Gives the start of what is still needed."""
+        if wanted.draft is None:
+            wanted.start_s = wanted.drafted_s = max(wanted.start_s, self._recent.start_s)
+            wanted.draft = Draft(self._recent.rate, self._clip_rate)
+        parts = self._recent.parts(wanted.drafted_s, until_s := min(until_s, wanted.end_s))
+        if parts and all(part.shape[1] == 1 for part in parts):
+            wanted.draft.add(parts)
+            wanted.drafted_s = until_s
+        return wanted.drafted_s
+
     def _keep(self, name: str, wanted: _Wanted) -> None:
-        first_s = max(wanted.start_s, self._recent.start_s)
-        if not (parts := self._recent.parts(first_s, wanted.end_s)):
-            return
-        note = "" if wanted.event_s is None else f"{EVENT_NOTE}{wanted.event_s - first_s:.3f}"
-        clip = Excerpt.of(parts, self._recent.rate, self._clip_rate)
-        self._store.add(name, clip, note, keep_speech=self._settings.keep_speech)
+        parts = self._recent.parts(self._draft(wanted, wanted.start_s), wanted.end_s)
+        assert wanted.draft is not None
+        if len((clip := wanted.draft.finish(parts, most_s=max(0, wanted.end_s - wanted.start_s))).samples):
+            note = "" if wanted.event_s is None else f"{EVENT_NOTE}{wanted.event_s - wanted.start_s:.3f}"
+            self._store.add(name, clip, note, keep_speech=self._settings.keep_speech)
 
     def _next_random_s(self) -> float:
         per_day = self._settings.random_clips_per_day

@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache
 
 import numpy as np
@@ -38,6 +39,12 @@ def speech_score(clip: Excerpt | bytes) -> float:
     scores = np.concatenate([guard.score(own) for own in _windows(clip)])[:, guard.labels.index(SPEECH)]
     length = min(WINDOWS, len(scores))
     return float(np.convolve(scores, np.ones(length) / length, "valid").max()) if length else 0
+
+
+def load_guard() -> None:
+    """Now, and not in the middle of the first event. If it cannot be had, the first clip will say so."""
+    with suppress(PanthootError, OSError):
+        _guard()
 
 
 def _windows(clip: Excerpt | bytes) -> Iterator[Floats]:
