@@ -115,6 +115,11 @@ class ModelCard(Record):
         return tuple(label for label in self.labels if not is_background(label))
 
     @property
+    def chunk_steps(self) -> int:
+        """From one window of a file's score to the next. Long windows from elsewhere would cut calls in two."""
+        return 1 if self.origin else self.front_end.chunk_steps
+
+    @property
     def can_detect(self) -> bool:
         """A softmax model must name something for every window, so it needs a way to say 'nothing'."""
         return bool(self.rules) and (self.activation == "sigmoid" or self.targets != self.labels)

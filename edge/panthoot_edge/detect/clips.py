@@ -37,7 +37,7 @@ class ClipRule:
     @classmethod
     def of(cls, model: Model) -> "ClipRule":
         card, front = model.card, model.card.front_end
-        chunk_s = card.clip_s if card.sonotypes else front.chunk_steps * front.timing.step_s
+        chunk_s = card.clip_s if card.sonotypes else card.chunk_steps * front.timing.step_s
         return cls(model.labels, card.activation, card.clip_s, chunk_s)
 
     def mean(self, scores: Floats) -> Floats:
@@ -79,6 +79,6 @@ def predict(model: Model, path: str | os.PathLike[str]) -> Prediction:
             label, means = verdict.label, verdict.probabilities
         else:
             rule = ClipRule.of(model)
-            means = rule.mean(model.score_file(audio, chunks=True))
+            means = rule.mean(model.score_file(audio, chunks=model.card.chunk_steps > 1))
             label = model.labels[rule.choose(means)]
     return Prediction(label, dict(zip(model.labels, means.tolist(), strict=True)))

@@ -73,7 +73,7 @@ def score_recordings(model: Model, dataset: Dataset, *, complete: bool) -> Itera
             if model.card.sonotypes:
                 yield ScoredRecording(recording, _classified(model, recording, examples, names), Verdicts())
                 continue
-            timing, chunk_steps = model.card.front_end.timing, model.card.front_end.chunk_steps
+            timing, chunk_steps = model.card.front_end.timing, model.card.chunk_steps
             scores, deaf = scores_of(model, recording.path)
             has_own_chunks = any(example.is_clip for example in examples) and chunk_steps > 1
             chunks = scores_of(model, recording.path, chunks=True)[0] if has_own_chunks else scores
