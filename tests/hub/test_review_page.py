@@ -70,6 +70,7 @@ def test_what_is_typed_clicked_held_and_undone_is_what_is_stored(site, page):
 
     page.click("#play")
     expect(page.locator("#sound")).to_have_js_property("paused", False)
+    page.wait_for_function("() => sound.currentTime > 2.6")  # a seek before the sound has loaded proves nothing
     page.keyboard.press("Space")
     expect(page.locator("#sound")).to_have_js_property("paused", True)
     page.locator("#position").fill("5")

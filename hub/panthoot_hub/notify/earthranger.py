@@ -1,6 +1,5 @@
 """Keeping one EarthRanger event in step with each incident: its place and time, its clip, and its closing."""
 
-import io
 import json
 import logging
 import secrets
@@ -20,7 +19,7 @@ from panthoot_hub.notify.notices import route_key
 from panthoot_hub.notify.wording import Wording
 from panthoot_hub.places import Places
 from panthoot_hub.settings import HubSettings, Route
-from panthoot_hub.store import events, hearing, incidents
+from panthoot_hub.store import clips, events, hearing, incidents
 from panthoot_hub.store.database import Store
 
 log = logging.getLogger(__name__)
@@ -110,9 +109,8 @@ class EarthRangerSender:
             if self._clips and row["id"] and event["clip"] is None and self._ask_for_clip:
                 return self._ask_for_clip(event)
             if self._clips and row["id"] and event["clip"] == "here":
-                samples, rate = soundfile.read(io.BytesIO(self._store.clip_path(event["n"]).read_bytes()))
-                soundfile.write(wav := io.BytesIO(), samples, rate, "PCM_16", format="WAV")
-                self._site.attach(row["id"], f"{row['reference']}.wav", wav.getvalue())
+                wav = clips.as_wav(self._store.clip_path(event["n"]).read_bytes())
+                self._site.attach(row["id"], f"{row['reference']}.wav", wav)
         except (PanthootError, OSError, soundfile.LibsndfileError) as error:
             if isinstance(error, Refusal) and not error.is_final:
                 raise

@@ -82,8 +82,9 @@ class Site:
             for source in self._all(f"eventprovider/{provider}/eventsources"):
                 if source.get("external_event_type") == kind:
                     return _id(source)
-        providers = providers or [_id(self._ask("POST", "eventproviders/", json={"display": PROVIDER}))]
-        source = {"external_event_type": kind, "display": f"{PROVIDER}: {self._type}", "event_type": self._type}
+        named = {"display": PROVIDER, "additional": {}}
+        providers = providers or [_id(self._ask("POST", "eventproviders/", json=named))]
+        source = named | {"external_event_type": kind, "event_type": self._type}
         return _id(self._ask("POST", f"eventprovider/{providers[0]}/eventsources", json=source))
 
     def _all(self, path: str, **query: str) -> Iterator[Fields]:

@@ -11,6 +11,13 @@ from panthoot_hub.store.database import Store
 CLIP_BYTES, CLIP_SAMPLES = 8_000_000, 30_000_000
 
 
+def as_wav(flac: bytes) -> bytes:
+    """For players. Chromium's cannot seek to the last second or two of a FLAC that has no seek table."""
+    samples, rate = soundfile.read(io.BytesIO(flac), dtype="int16")
+    soundfile.write(wav := io.BytesIO(), samples, rate, "PCM_16", format="WAV")
+    return wav.getvalue()
+
+
 def keep(store: Store, database: sqlite3.Connection, station: str, event_id: str, flac: bytes) -> bool:
     """Only for an event of that station, and only once. Says whether it was new, or raises ValueError."""
     event = database.execute("SELECT n, clip FROM events WHERE station = ? AND id = ?", (station, event_id)).fetchone()

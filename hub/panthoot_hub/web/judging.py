@@ -16,6 +16,7 @@ from panthoot_edge.tables.boxes import Box
 from panthoot_edge.tables.verdicts import spelt_like
 from panthoot_hub.review.excerpts import KNEE_HZ, Excerpt, excerpt, picture_of
 from panthoot_hub.review.stretches import Event, Review
+from panthoot_hub.store.clips import as_wav
 
 Amount = Annotated[float, Field(ge=0, le=1e9)]
 HighHz = Annotated[float | None, Query(ge=500, le=1e6)]
@@ -80,6 +81,10 @@ def add_judging(app: FastAPI, review: Review, usual_hz: float | None) -> None:
     @app.get("/api/events/{n}/clip.flac")
     def hear(sound: Sound, request: Request) -> Response:
         return _in_ranges(flac_of(sound.samples, sound.rate, 48000, loud=True), "audio/flac", request)
+
+    @app.get("/api/events/{n}/clip.wav")
+    def play(sound: Sound, request: Request) -> Response:
+        return _in_ranges(as_wav(flac_of(sound.samples, sound.rate, 48000, loud=True)), "audio/wav", request)
 
 
 def _within(part: Drawn, label: str, sound: Excerpt) -> Box:

@@ -25,7 +25,7 @@ export function seek(own, after_s) {
   if (own !== picture) {
     picture?.showPosition(null);
     picture = own;
-    sound.src = `api/events/${own.n}/clip.flac`;
+    sound.src = `api/events/${own.n}/clip.wav`;
   }
   if (after_s !== null) own.showPosition((sound.currentTime = after_s));
 }
