@@ -64,11 +64,13 @@ class Draft:
         self.add(parts)
         if self._resampler:
             self._pieces.append(self._resampler.resample_chunk(self._pieces[0], last=True))
-        mono, self._pieces = np.concatenate(self._pieces), []
-        mono = mono[: round(min(len(mono), most_s * self.rate))]
-        peak = float(max(mono.max(initial=1e-6), -mono.min(initial=0)))
-        mono *= 2**15 * (0.95 / peak if loud or peak > 1 else 1)
-        return Excerpt(np.rint(mono, out=mono).clip(-(2**15), 2**15 - 1, out=mono).astype(np.int16), self.rate)
+        peak = float(max(max(piece.max(initial=1e-6), -piece.min(initial=0)) for piece in self._pieces))
+        gain, whole = 2**15 * (0.95 / peak if loud or peak > 1 else 1), []
+        while self._pieces:  # one at a time, so that a long clip is never there twice
+            scaled = self._pieces.pop() * gain
+            whole.append(np.rint(scaled, out=scaled).clip(-(2**15), 2**15 - 1, out=scaled).astype(np.int16))
+        samples = np.concatenate(whole[::-1])
+        return Excerpt(samples[: round(min(len(samples), most_s * self.rate))], self.rate)
 
 
 def flac_of(samples: Floats, rate: int, highest_rate: int, *, loud: bool = False, note: str = "") -> bytes:

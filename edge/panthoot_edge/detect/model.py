@@ -61,7 +61,7 @@ class Model:
         names = [output.name for output in self._session.get_outputs()]
         self._outputs = [name for name in names if name != EMBEDDING][-2 if self.card.sonotypes else -1 :]
         # The larger networks' batches outgrow the cache.
-        self._batch = self.card.batch or (16 if self.card.kind in ("tiny", "svm") else 2)
+        self._batch = self.card.batch or {"svm": 16, "tiny": 8}.get(self.card.kind, 2)
         misfit = f"{name}: its graph does not fit its own description"
         shape = self.card.sonotypes.format.shape if self.card.sonotypes else self.card.front_end.shape
         wanted = [*self._outputs[-1:], *[EMBEDDING] * (EMBEDDING in names)]

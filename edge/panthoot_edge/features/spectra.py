@@ -9,6 +9,9 @@ import numpy as np
 from panthoot_edge.common.arrays import Floats, distinct
 from panthoot_edge.features.resampling import Resampled
 
+_CACHED_VALUES = 82_000
+"""Frames are transformed about this many samples at a time, so that they stay in the processor's cache."""
+
 
 @dataclass(frozen=True, eq=False)
 class Analysis:
@@ -78,12 +81,23 @@ class Spectra:
             (channels, steps, step, length), np.float32, waiting, 0, (4, stride * hop * step, stride * hop, stride)
         )
         self._waiting, self._started = waiting[steps * step * hop :], True
+        energies = np.empty((steps, step, analysis.filters.shape[1]), np.result_type(analysis.taper, analysis.filters))
+        at_once = max(1, _CACHED_VALUES // (channels * step * analysis.n_fft))
+        for first in range(0, steps, at_once):
+            np.matmul(
+                self._spectra(frames[:, first : first + at_once]),
+                analysis.filters,
+                out=energies[first : first + at_once],
+            )
+        return energies
+
+    def _spectra(self, frames: Floats) -> Floats:
+        analysis = self._analysis
         # Unless it is asked to scale, NumPy transforms float32 in float64, several times slower. The taper undoes it.
         tapered = frames.astype(analysis.taper.dtype, order="C")
         tapered *= analysis.tapers
         spectrum = np.fft.rfft(tapered, analysis.n_fft, norm="forward")[..., analysis.bins]
         power = np.square(spectrum.real)
         power += np.square(spectrum.imag)
-        power = power[0] if channels == 1 else power.mean(axis=0)
-        energies: Floats = (np.sqrt(power) if analysis.of_magnitudes else power) @ analysis.filters
-        return energies
+        joined: Floats = power[0] if len(power) == 1 else power.mean(axis=0)
+        return np.sqrt(joined) if analysis.of_magnitudes else joined

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+ASK_EVERY_S = 10
 _TIME_ERROR = 5
 _TIMESYNCD = Path("/run/systemd/timesync/synchronized")
 
@@ -45,7 +46,7 @@ class Clock:
     def synced(self) -> bool:
         """Once set, the clock stays good for weeks, although the kernel doubts it after some hours offline."""
         if not self._synced and (now := time.monotonic()) >= self._ask_at:
-            self._synced, self._ask_at = system_is_synced(), now + 0.5
+            self._synced, self._ask_at = system_is_synced(), now + ASK_EVERY_S
         return self._synced
 
     @property
