@@ -28,7 +28,7 @@ settings.load_profile("seeded")
 def private_environment(monkeypatch, tmp_path):
     for name in [name for name in os.environ if name.startswith("PANTHOOT_") and name != "PANTHOOT_DATA"]:
         monkeypatch.delenv(name)
-    for name in ("XDG_STATE_HOME", "XDG_CACHE_HOME"):
+    for name in ("XDG_STATE_HOME", "XDG_CACHE_HOME", "WIN_PD_OVERRIDE_LOCAL_APPDATA"):
         monkeypatch.setenv(name, str(tmp_path / f".{name}"))
     if "HF_HOME" not in os.environ:
         monkeypatch.setenv("HF_HOME", os.path.expanduser("~/.cache/huggingface"))  # noqa: PTH111
@@ -165,8 +165,9 @@ def trained(tmp_path_factory):
 @pytest.fixture
 def page():
     """A page in headless Chromium. Any error in its scripts fails the test."""
+    chromium = program("chromium")
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=program("chromium"), args=["--disable-quic"])
+        browser = playwright.chromium.launch(executable_path=chromium, args=["--disable-quic"])
         page, errors = browser.new_page(), []
         page.on("pageerror", lambda error: errors.append(error))
         yield page

@@ -1,15 +1,14 @@
-import os
-
 import pytest
 
 from panthoot_edge.cli.main import run
 from tests.support import peers
+from tests.support.processes import lacking
 
 
 @pytest.fixture(scope="session")
 def birdnet_file():
     if not peers.BIRDNET.exists():
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("BirdNET is not in build/birdnet; `make setup` gets it")
+        lacking("BirdNET is not in build/birdnet; `make setup` gets it")
     return peers.BIRDNET
 
 

@@ -1,10 +1,11 @@
 import os
 import shutil
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
-from tests.support.processes import program, until
+from tests.support.processes import lacking, program, until
 
 
 class VirtualMicrophone:
@@ -24,6 +25,8 @@ class VirtualMicrophone:
         }
 
     def plug_in(self):
+        if sys.platform != "linux":
+            lacking("only on Linux does PortAudio hear PulseAudio")
         command = [program("pulseaudio"), "-n", "--daemonize=no", "--exit-idle-time=-1", "--use-pid-file=no"]
         self._server = self._start([*command, "-L", "module-native-protocol-unix", "-L", self._sink])
         until(lambda: self._start([program("pactl"), "get-sink-volume", "mic"]).wait() == 0)

@@ -1,5 +1,6 @@
 import os
 import shutil
+import signal
 import socket
 import subprocess
 import sys
@@ -11,14 +12,19 @@ import pytest
 
 PANTHOOT = [sys.executable, "-m", "panthoot_edge"]
 DATA = Path(os.environ.get("PANTHOOT_DATA", Path(__file__).parents[3] / "shared" / "data")).resolve()
+IS_WINDOWS = sys.platform == "win32"
+unix_only = pytest.mark.skipif(IS_WINDOWS, reason="it needs Unix's signals, terminals, links or rights to files")
+linux_only = pytest.mark.skipif(sys.platform != "linux", reason="it needs Linux, as a field station has")
+
+
+def lacking(reason):
+    """The test is skipped, except under `.ci/run`, which installs everything."""
+    (pytest.fail if os.environ.get("TESTS_LACK_NOTHING") else pytest.skip)(reason)
 
 
 def program(name):
-    """The path of a program. Without it a test is skipped, except in CI, which installs everything."""
-    path = shutil.which(name, path=f"{os.environ['PATH']}:/usr/sbin:/usr/local/sbin")
-    if path is None:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed; `make setup` installs it")
-    return path
+    folders = [os.environ["PATH"], "/usr/sbin", "/usr/local/sbin", "/opt/homebrew/sbin"]
+    return shutil.which(name, path=os.pathsep.join(folders)) or lacking(f"{name} is not installed")
 
 
 def free_port():
@@ -48,23 +54,24 @@ class Running:
     def __init__(self, folder, *arguments, env=None, **options):
         number = len(list(folder.glob("stdout-*")))
         self._out, self._err = folder / f"stdout-{number}", folder / f"stderr-{number}"
-        with self._out.open("w") as out, self._err.open("w") as err:
-            options = {"stdin": subprocess.DEVNULL, "stdout": out, "stderr": err} | options
+        group = {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP} if IS_WINDOWS else {}
+        with self._out.open("wb") as out, self._err.open("wb") as err:
+            options = {"stdin": subprocess.DEVNULL, "stdout": out, "stderr": err} | group | options
             self.process = subprocess.Popen([*PANTHOOT, *map(str, arguments)], env=os.environ | (env or {}), **options)
 
     @property
     def out(self):
-        return self._out.read_text()
+        return self._out.read_text("utf-8")
 
     @property
     def err(self):
-        return self._err.read_text()
+        return self._err.read_text("utf-8")
 
     def wait(self, timeout_s=120):
         return self.process.wait(timeout_s)
 
     def stop(self):
-        self.process.terminate()
+        self.process.send_signal(signal.CTRL_BREAK_EVENT if IS_WINDOWS else signal.SIGTERM)
         return self.wait(15)
 
     def kill(self):

@@ -1,5 +1,5 @@
+import json
 import os
-import pty
 import shutil
 import signal
 import subprocess
@@ -10,7 +10,7 @@ import pytest
 import soundfile
 
 from tests.support import sounds
-from tests.support.processes import free_port, until
+from tests.support.processes import free_port, linux_only, unix_only, until
 from tests.support.stations import APES
 
 
@@ -38,13 +38,14 @@ def test_the_output_is_the_same_whatever_the_number_of_workers(start, archive, e
     assert len(expected.splitlines()) >= 600
 
 
-@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGINT])
-def test_a_stopped_scan_resumes_and_leaves_nothing_behind(start, archive, expected, tmp_path, number):
+@linux_only
+@pytest.mark.parametrize("name", ["SIGKILL", "SIGINT"])
+def test_a_stopped_scan_resumes_and_leaves_nothing_behind(start, archive, expected, tmp_path, name):
     command = ["scan", APES, archive, "--format", "jsonl", "--workers", 2]
     first = start(*command, start_new_session=True)
     until(lambda: first.out)
     workers = psutil.Process(first.process.pid).children()
-    (os.kill if number == signal.SIGKILL else os.killpg)(first.process.pid, number)
+    (os.kill if name == "SIGKILL" else os.killpg)(first.process.pid, signal.Signals[name])
     assert first.wait() != 0
     assert "Traceback" not in first.err
     assert len(workers) == 2
@@ -59,8 +60,9 @@ def test_a_stopped_scan_resumes_and_leaves_nothing_behind(start, archive, expect
 
 def test_a_resumed_scan_does_other_audio_of_the_same_size_and_date_again(start, archive, tmp_path):
     copy = shutil.copytree(archive, tmp_path / "copy", copy_function=os.link)
+    first_file = json.dumps(str(copy / "0/0.wav"), ensure_ascii=False)
     first = start("scan", APES, copy, "--format", "jsonl")
-    until(lambda: "copy/0/0.wav" in first.out)
+    until(lambda: first_file in first.out)
     first.kill()
     was, info = (path := copy / "0/0.wav").stat(), soundfile.info(path)
     path.unlink()
@@ -70,11 +72,12 @@ def test_a_resumed_scan_does_other_audio_of_the_same_size_and_date_again(start, 
     second = start("scan", APES, copy, "--format", "jsonl")
     assert second.wait() == 0
     assert "resuming" in second.err
-    assert "copy/0/0.wav" not in second.out
+    assert first_file not in second.out
 
 
+@unix_only
 def test_a_terminal_shows_a_progress_bar_and_the_results_stay_apart(start, archive):
-    ours, theirs = pty.openpty()
+    ours, theirs = os.openpty()
     scan = start("scan", APES, archive / "0", archive / "1", stderr=theirs, env={"TERM": "xterm"})
     screen = b""
     while b"events in" not in screen:
