@@ -24,7 +24,8 @@ def read_tensors(path: Path) -> tuple[dict[str, Tensor], dict[str, str]]:
     try:
         with safe_open(path, "pt") as file:
             names = file.keys()
-            return {name: file.get_tensor(name) for name in names}, file.metadata() or {}
+            # Copies, since the others keep the file mapped, and Windows cannot replace it at the next epoch.
+            return {name: file.get_tensor(name).clone() for name in names}, file.metadata() or {}
     except (SafetensorError, FileNotFoundError):
         raise PanthootError(f"{path} is missing or damaged; train again into a new folder") from None
 

@@ -30,12 +30,19 @@ POOL_BATCHES = 16
 
 
 def pick_device(name: str) -> torch.device:
+    """Apple's GPU must be asked for: nothing here has been run on one, and PyTorch has had silent faults there."""
     available = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
     if name == "auto":
-        return torch.device(next(kind for kind, there in available.items() if there))
+        return torch.device("cuda" if available["cuda"] else "cpu")
     if not available[(device := torch.device(name)).type]:
         raise PanthootError(f"this machine has no {name} device; leave the setting out to use what it has")
     return device
+
+
+def move_to(device: torch.device, network: nn.Module) -> None:
+    """Channels last is the quicker layout. On Apple's GPU, PyTorch gets batch norm and pooling wrong in it."""
+    layout = torch.contiguous_format if device.type == "mps" else torch.channels_last
+    network.to(device, memory_format=layout)  # type: ignore[call-overload]
 
 
 def has_fast_bf16(device: torch.device) -> bool:
@@ -59,7 +66,8 @@ class Fitter:
         self.device = pick_device(settings.device)
         torch.manual_seed(settings.seed)
         torch.backends.cudnn.deterministic = True
-        self.network = build_network(settings.model, self.front, self.labels, settings.dropout).to(self.device)
+        self.network = build_network(settings.model, self.front, self.labels, settings.dropout)
+        move_to(self.device, self.network)
         self.optimiser = torch.optim.AdamW(
             self.network.parameters(), settings.learning_rate, weight_decay=settings.weight_decay, fused=True
         )

@@ -10,7 +10,7 @@ from panthoot_edge.common.arrays import Floats
 from panthoot_edge.features.band import BandFrontEnd
 from panthoot_edge.features.boxes import VALUES, BoxFormat
 from panthoot_trainer.data.examples import Example
-from panthoot_trainer.fitting.loop import pick_device
+from panthoot_trainer.fitting.loop import move_to, pick_device
 from panthoot_trainer.settings import TrainSettings
 from panthoot_trainer.sonotypes.backbone import Backbone
 from panthoot_trainer.sonotypes.copies import Copier, load_noises
@@ -39,7 +39,7 @@ class Embedder:
     def __post_init__(self) -> None:
         self.copier = Copier(self.front, self.format, load_noises(self.settings.noise, self.front.sample_rate))
         self._device = pick_device(self.settings.device)
-        self.backbone.to(self._device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        move_to(self._device, self.backbone)
 
     def windows(self, example: Example, copies: int) -> Floats:
         """An example's copies depend on the seed and on the example, and not on which others there are."""
