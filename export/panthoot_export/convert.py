@@ -43,7 +43,7 @@ def quantise(graph: onnx.ModelProto, windows: Floats, only: list[str] | None = N
         def get_next(self) -> dict[str, Floats] | None:
             return next(({INPUT: batch} for batch in self.batches), None)
 
-    with tempfile.TemporaryDirectory() as folder, _quietly():
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder, _quietly():
         plain, prepared, quantised = (Path(folder, f"{name}.onnx") for name in ("plain", "prepared", "int8"))
         onnx.save(graph, plain)
         quant_pre_process(plain, prepared, skip_symbolic_shape=True)

@@ -12,7 +12,7 @@ from pydantic import Field, JsonValue
 
 from panthoot_edge.common.arrays import Floats
 from panthoot_edge.common.errors import PanthootError
-from panthoot_edge.common.files import replacing
+from panthoot_edge.common.files import replacing, write_text
 from panthoot_edge.common.settings import Record
 from panthoot_edge.common.versioned import read_versioned
 from panthoot_edge.detect.card import Activation, SonotypeCard
@@ -131,8 +131,7 @@ class RunFolder:
             raise PanthootError(f"{self.resampled} is missing or damaged; train again into a new folder") from None
 
     def write(self, record: RunRecord) -> None:
-        with replacing(self.record_file) as scratch:
-            scratch.write_text(record.model_dump_json(indent=1), "utf-8")
+        write_text(self.record_file, record.model_dump_json(indent=1))
 
     def read(self) -> RunRecord:
         if not self.record_file.is_file():

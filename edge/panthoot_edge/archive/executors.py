@@ -10,10 +10,15 @@ from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from panthoot_edge.common.errors import PanthootError, needs_extra
+from panthoot_edge.common.logs import log_to_stderr
+from panthoot_edge.common.terminal import write_utf8
 
 T = TypeVar("T")
 AHEAD = 8
 """Batches handed out for each worker, so that none idles while a long file holds up the output."""
+START_METHOD = "fork" if sys.platform == "linux" else "spawn"
+MOST_WORKERS = 61 if sys.platform == "win32" else sys.maxsize
+"""Windows cannot wait for more processes at once."""
 
 
 class _Here(Executor):
@@ -30,7 +35,7 @@ def cores() -> int:
 @contextmanager
 def executor_for(workers: int | None, scheduler: str | None, batches: int) -> Iterator[tuple[Executor, int]]:
     """An executor, and how many batches to keep it supplied with."""
-    workers = min(workers or cores(), batches)
+    workers = min(workers or cores(), batches, MOST_WORKERS)
     if scheduler:
         with needs_extra("cluster"):
             from distributed import Client
@@ -47,8 +52,8 @@ def executor_for(workers: int | None, scheduler: str | None, batches: int) -> It
         from concurrent.futures import ProcessPoolExecutor
 
         # Forking spares each worker the imports. It happens at the first submission, before any thread exists.
-        context = multiprocessing.get_context("fork" if sys.platform == "linux" else None)
-        pool = ProcessPoolExecutor(workers, context, _become_worker)
+        context = multiprocessing.get_context(START_METHOD)
+        pool = ProcessPoolExecutor(workers, context, _become_worker, (START_METHOD,))
         try:
             pool.submit(int)
             yield pool, AHEAD * workers
@@ -56,7 +61,7 @@ def executor_for(workers: int | None, scheduler: str | None, batches: int) -> It
             pool.shutdown(cancel_futures=True)
 
 
-def _become_worker() -> None:
+def _become_worker(start_method: str) -> None:
     """A worker ends quietly on Ctrl-C, and does not outlive a parent that was killed."""
     import multiprocessing
 
@@ -66,4 +71,7 @@ def _become_worker() -> None:
             os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_DFL)
+    if start_method == "spawn":  # it inherits nothing
+        log_to_stderr()
+        write_utf8()
     threading.Thread(target=follow_parent, daemon=True).start()

@@ -3,7 +3,7 @@
 import logging
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import BrokenExecutor, Future
+from concurrent.futures import BrokenExecutor, Future, wait
 from contextlib import ExitStack, suppress
 from itertools import islice
 from pathlib import Path
@@ -51,6 +51,8 @@ def work_through(
             running = deque(islice(coming, slots))
             while running:
                 batch, done, future = running.popleft()
+                while not wait([future], 0.5).done:  # on Windows, Ctrl-C cannot end a wait
+                    pass
                 new = dict(zip((path for path in batch if path not in done), future.result(), strict=True))
                 if cache:
                     cache.note(new)

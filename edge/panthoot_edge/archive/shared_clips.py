@@ -14,6 +14,7 @@ from panthoot_edge.audio.file import AudioFile
 from panthoot_edge.audio.sndfile import for_libsndfile
 from panthoot_edge.common.arrays import Floats
 from panthoot_edge.common.errors import PanthootError
+from panthoot_edge.common.files import DEVICE_NAME, unused, write_text
 from panthoot_edge.common.labels import is_unsure
 from panthoot_edge.common.rows import write_rows
 from panthoot_edge.common.text import iso, printable
@@ -45,8 +46,14 @@ class Clipped:
     """What to call its recording, if not by its name."""
 
 
+def is_empty(folder: Path) -> bool:
+    """Finder and Explorer leave files of their own in a folder that was only looked at."""
+    litter = (".DS_Store", "desktop.ini", "Thumbs.db")
+    return not folder.exists() or all(path.name in litter for path in folder.iterdir())
+
+
 def new_folder(path: Path) -> Path:
-    if path.exists() and any(path.iterdir()):
+    if not is_empty(path):
         raise PanthootError(f"{path} is not empty; give a new folder as --out")
     path.mkdir(parents=True, exist_ok=True)
     return path
@@ -57,14 +64,7 @@ def as_file_name(text: str) -> str:
     name = re.sub(
         r'[\x00-\x1f/\\:*?"<>|]|^[.=+@-]|[. ]$', "_", text.encode(errors="replace")[:70].decode(errors="ignore")
     )
-    return f"{name}_" if re.fullmatch(r"con|prn|aux|nul|(com|lpt)\d|", name, re.IGNORECASE) else name
-
-
-def unused(path: Path) -> Path:
-    """Recorders on one schedule write files of one name. A table can only name what is UTF-8."""
-    path = path.with_name(path.name.encode(errors="replace").decode().replace("?", "_"))
-    names = (path.with_stem(f"{path.stem}_{number}" if number > 1 else path.stem) for number in range(1, 10**6))
-    return next(name for name in names if not name.exists())
+    return DEVICE_NAME.sub(r"\g<0>_", name) or "_"
 
 
 def write_clip(path: Path, samples: Floats, rate: int, **tags: str) -> None:
@@ -109,5 +109,5 @@ class SharedClips:
 
     def finish(self) -> tuple[int, Path]:
         write_rows(self._rows, COLUMNS, "csv", text := io.StringIO())
-        (table := self._folder / TABLE).write_text(text.getvalue(), "utf-8", errors="replace")
+        write_text(table := self._folder / TABLE, text.getvalue())
         return len(self._rows), table

@@ -1,6 +1,5 @@
 """Finds the command that was asked for, runs it, and turns its failure into one line."""
 
-import io
 import os
 import sys
 from importlib import import_module
@@ -11,9 +10,12 @@ import typer
 from panthoot_edge import __version__
 from panthoot_edge.cli.hiding import hide_stream_address
 from panthoot_edge.cli.passwords import refuse_broker_password
+from panthoot_edge.cli.paths import with_paths_filled_in
 from panthoot_edge.common.errors import PanthootError, nearest
+from panthoot_edge.common.files import InUse
 from panthoot_edge.common.logs import log_to_stderr
 from panthoot_edge.common.startup import end_quickly, prepare_process
+from panthoot_edge.common.terminal import output_is_closed, write_utf8
 from panthoot_edge.common.text import printable
 
 OWN = ("demo", "listen", "watch", "scan", "predict", "classify", "info", "devices", "doctor", "events")
@@ -39,7 +41,7 @@ def build(only: str | None = None) -> typer.Typer:
     if only and not only.startswith("-") and only not in found:
         raise PanthootError(f"there is no command {only!r}; did you mean {nearest(only, found)!r}?")
     for name, app in found.items():
-        root.add_typer(app, name=name if len(app.registered_commands) > 1 else None)
+        root.add_typer(with_paths_filled_in(app), name=name if len(app.registered_commands) > 1 else None)
 
     @root.callback(invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]})
     def panthoot(
@@ -55,13 +57,12 @@ def build(only: str | None = None) -> typer.Typer:
 
 
 def main() -> NoReturn:
-    if sys.getfilesystemencoding() != "utf-8" and "utf8" not in sys._xoptions:
+    if os.name == "posix" and sys.getfilesystemencoding() != "utf-8" and "utf8" not in sys._xoptions:
         # Labels and tables name files in any script, whatever the locale.
         os.execve(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]], os.environ | {"PYTHONUTF8": "1"})
     hide_stream_address()
     prepare_process()
-    if isinstance(sys.stdout, io.TextIOWrapper):  # results hold labels and file names in any script
-        sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
+    write_utf8()
     status = run(sys.argv[1:])
     if not status and set(sys.argv[1:2]) <= BRIEF:
         end_quickly()
@@ -78,10 +79,19 @@ def run(arguments: list[str]) -> int:
         return _fail(" ".join(error.format_message().split()), error.exit_code)
     except PanthootError as error:
         return _fail(str(error))
-    except BrokenPipeError:  # as in `panthoot scan ... | head`
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 1
+    except ImportError as error:
+        if "DLL load failed" not in str(error):
+            raise
+        return _fail(
+            f"Windows cannot load {error.name} ({error}); install the newest "
+            "Microsoft Visual C++ Redistributable (x64), and run this again"
+        )
     except OSError as error:
+        if output_is_closed(error):
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            return 1
+        if InUse.explains(error):
+            return _fail(str(InUse(error.filename)))
         return _fail(f"{error.filename}: {error.strerror}" if error.filename else error.strerror or str(error))
     except (KeyboardInterrupt, typer.Abort):
         return 130

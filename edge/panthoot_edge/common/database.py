@@ -1,9 +1,11 @@
 """SQLite files whose format has a version."""
 
+import os
 import sqlite3
 from collections.abc import Sequence
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any
+from urllib.parse import quote
 
 from panthoot_edge.common.errors import PanthootError
 
@@ -27,9 +29,14 @@ def open_database(path: Path | None, migrations: Sequence[str]) -> sqlite3.Conne
     return database
 
 
+def sqlite_uri(path: PurePath) -> str:
+    """SQLite refuses a host, so the server of a Windows share, or of a mapped drive, has to be part of the path."""
+    return "file:///" + quote(os.fsencode(path.as_posix().removeprefix("/")), safe="/:")
+
+
 def open_read_only(path: Path) -> sqlite3.Connection:
     """Also on a card that cannot be written, where SQLite cannot make its usual side files."""
-    uri = path.resolve().as_uri()
+    uri = sqlite_uri(path.resolve())
     database = sqlite3.connect(f"{uri}?mode=ro", uri=True)
     try:
         database.execute("PRAGMA user_version")

@@ -149,7 +149,7 @@ class SigningKey:
         if path is None:
             raise PanthootError("commands must be signed: give the hub.yaml that `provision` wrote, or --signing-key")
         try:
-            return cls(path.read_text().strip() or "empty")
+            return cls(path.read_text("utf-8-sig").strip() or "empty")
         except ValueError:
             raise PanthootError(f"{path} is not a signing key") from None
 

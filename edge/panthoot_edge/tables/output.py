@@ -8,7 +8,7 @@ from typing import Literal, TextIO
 
 from panthoot_edge.audio.finding import is_audio
 from panthoot_edge.common.errors import PanthootError
-from panthoot_edge.common.files import read_text, replacing
+from panthoot_edge.common.files import read_text, refuse_if_in_use, replacing
 from panthoot_edge.tables.table import LIMIT_MB, SPREADSHEETS, find_table
 
 _OURS = (
@@ -33,8 +33,9 @@ def output_to(path: Path | None) -> Iterator[TextIO]:
         yield sys.stdout
         sys.stdout.flush()
         return
+    refuse_if_in_use(path)
     _check(path)
-    with replacing(path) as scratch:
+    with replacing(path, or_beside=True) as scratch:
         with scratch.open("w", encoding="utf-8", errors="surrogateescape", newline="") as file:
             yield file
         _check(path)  # a scan may take a day

@@ -4,6 +4,7 @@ import hashlib
 from dataclasses import replace
 from pathlib import Path
 
+from panthoot_edge.audio.finding import is_hidden
 from panthoot_edge.common.errors import PanthootError, listed
 from panthoot_edge.common.files import replacing
 from panthoot_edge.common.labels import BACKGROUND
@@ -56,7 +57,9 @@ def import_model(path: Path, out: Path, settings: ImportSettings) -> ModelCard:
 
 def _model_in(folder: Path) -> Path:
     """Of BirdNET's files, one tells species by place and date, and two are rounded copies."""
-    found = sorted(own for own in folder.iterdir() if own.suffix.lower() in (".tflite", ".onnx"))
+    found = sorted(
+        own for own in folder.iterdir() if own.suffix.lower() in (".tflite", ".onnx") and not is_hidden(own.name)
+    )
     found = [own for own in found if own.name.endswith("V2.4_Model_FP32.tflite")] or found
     if len(found) != 1:
         raise PanthootError(

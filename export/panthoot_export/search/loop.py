@@ -22,7 +22,7 @@ class ExportingProject(Project):
             from panthoot_trainer.training import train
 
         settings = load_settings(TrainSettings, {}, None)
-        with tempfile.TemporaryDirectory(prefix="panthoot-") as scratch:
+        with tempfile.TemporaryDirectory(prefix="panthoot-", ignore_cleanup_errors=True) as scratch:
             run = Path(scratch, "run")
             left_out = train([self.folder.path], run, settings, lambda what, done: report(what, done * TRAINING_SHARE))
             report("making the model file", TRAINING_SHARE)

@@ -1,4 +1,5 @@
 import logging
+import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -26,4 +27,5 @@ def provision(
         raise BadParameter("give a table of stations, or --revoke NAME")
     state = provisioning.provision(out, read_roster(stations, model) if stations else [], broker, revoke or [])
     log.info("%d stations may log in, and %d are revoked", len(state.passwords) - len(READERS), len(state.revoked))
-    log.info("nothing changes until the broker has the new files: sudo deploy/install-broker.sh %s", out / "broker")
+    for_linux = shlex.quote((out / "broker").as_posix())
+    log.info("nothing changes until the broker has the new files: sudo deploy/install-broker.sh %s", for_linux)

@@ -15,12 +15,13 @@ import yaml
 from pydantic import Field, ValidationError
 
 from panthoot_edge.common.errors import PanthootError, nearest
-from panthoot_edge.common.files import write_durably
+from panthoot_edge.common.files import read_text, write_durably
 from panthoot_edge.common.rows import write_rows
-from panthoot_edge.common.settings import Record, first_problem
+from panthoot_edge.common.settings import LIMIT_MB, Record, first_problem
 from panthoot_edge.common.versioned import read_versioned
 from panthoot_edge.mqtt.broker import BrokerSettings
 from panthoot_edge.protocol.commands import SigningKey
+from panthoot_edge.tables.table import tidy
 from panthoot_hub.provision import authority
 from panthoot_hub.provision.roster import READERS, Entry
 
@@ -64,13 +65,14 @@ def provision(out: Path, entries: Sequence[Entry], broker: str | None, revoke: S
     (out / "broker-data").mkdir(exist_ok=True)  # for a broker in a container
     _write_login(out / "watch", "watch", state, {})
     _write_hub(out / "hub", entries, state)
+    # By the name that is on the disk: on Windows and macOS, "Ridge" would also find its replacement "ridge".
+    for folder in [folder for folder in out.glob("stations/*") if tidy(folder.name) in revoked]:
+        shutil.rmtree(folder, ignore_errors=True)
     for entry in entries:
         if entry.name in revoked:
             log.warning("%s is revoked, and gets no folder; give its replacement a new name", entry.name)
         else:
             _write_station(out / "stations" / entry.name, entry, state)
-    for name in revoked:
-        shutil.rmtree(out / "stations" / name, ignore_errors=True)
     return state
 
 
@@ -104,9 +106,9 @@ def _write_broker(folder: Path, state: Secrets) -> None:
     templates = files(__package__)
     _write(
         folder / "panthoot.conf",
-        (templates / "mosquitto.conf").read_text().replace("listener 8883", f"listener {port}"),
+        (templates / "mosquitto.conf").read_text("utf-8").replace("listener 8883", f"listener {port}"),
     )
-    _write(folder / "acl", (templates / "acl").read_text())
+    _write(folder / "acl", (templates / "acl").read_text("utf-8"))
     _write(folder / "passwords", "".join(f"{name}:{_hashed(password)}\n" for name, password in state.passwords.items()))
     _write(folder / "server.key", state.server_key)
     _write(folder / "server.crt", authority.server_certificate(state.authority_key, state.server_key, host))
@@ -121,7 +123,7 @@ def _write_hub(folder: Path, entries: Sequence[Entry], state: Secrets) -> None:
         _write(folder / "places.csv", table.getvalue())
     if not (path := folder / "hub.yaml").exists():
         _write_login(folder, "hub", state, {"signing_key": "signing.key", "places": "places.csv"})
-    elif state.broker not in path.read_text("utf-8"):
+    elif state.broker not in read_text(path, limit_mb=LIMIT_MB):
         log.warning("%s is left as it is: its broker is not %s", path, state.broker)
 
 

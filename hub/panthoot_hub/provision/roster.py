@@ -2,6 +2,7 @@
 
 import logging
 import re
+import sys
 from dataclasses import dataclass
 from difflib import get_close_matches
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from panthoot_edge.common.errors import PanthootError
+from panthoot_edge.common.files import DEVICE_NAME
 from panthoot_edge.common.settings import BUNDLED_MODELS, first_problem
 from panthoot_edge.detect.model import Model, load_model
 from panthoot_edge.station.active_models import ActiveModels
@@ -82,6 +84,8 @@ def _entry(table: Table, numbers: Numbers, row: Row, default_model: str | None, 
         raise row.error(
             f"{name!r} cannot be a station's name: use letters, digits, - and _, and not {' or '.join(READERS)}"
         )
+    if sys.platform == "win32" and (DEVICE_NAME.match(name) or name.endswith(".")):
+        raise row.error(f"Windows cannot make a folder named {name!r}; give this station another name")
     written = [
         part.strip().replace("\\", "/") for part in re.split("[,;]", row["model"] or row["models"]) if part.strip()
     ]

@@ -13,9 +13,9 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from panthoot_edge.archive.occupancy_table import NA
 from panthoot_edge.archive.placing import local_text
 from panthoot_edge.archive.pool import Failures
-from panthoot_edge.archive.shared_clips import SharedClips, as_file_name
+from panthoot_edge.archive.shared_clips import SharedClips, as_file_name, is_empty
 from panthoot_edge.common.errors import PanthootError
-from panthoot_edge.common.files import replacing
+from panthoot_edge.common.files import refuse_if_in_use, replacing, write_text
 from panthoot_edge.common.rows import write_rows
 from panthoot_edge.common.text import iso
 from panthoot_edge.tables.verdicts import CONTEXT_S
@@ -51,7 +51,8 @@ def check_folder(out: Path, results: Path, settings: ReportSettings) -> None:
     given = {path.resolve() for path in (results, *settings.verdict_files, *filter(None, [settings.deployments]))}
     if taken := next((path for path in there if not is_ours or path.resolve() in given), None):
         raise PanthootError(f"the report would overwrite {taken}; give another folder as --out")
-    if settings.clips and (out / CLIPS).exists() and any((out / CLIPS).iterdir()):
+    refuse_if_in_use(*there)
+    if settings.clips and not is_empty(out / CLIPS):
         raise PanthootError(f"{out / CLIPS} holds clips, and perhaps verdicts on them; move it, or leave --clips out")
 
 
@@ -103,8 +104,7 @@ def write_report(
         **{"warnings": warnings, "tables": TABLES, "clips": clips, "citation": CITATION, "occasions": len(occasions)},
         methods=methods(survey, counts, precision, settings),
     )
-    with replacing(out / PAGE) as scratch:
-        scratch.write_text(page, "utf-8", errors="replace")
+    write_text(out / PAGE, page)
 
     for stale in out.glob(MATRICES):
         stale.unlink()

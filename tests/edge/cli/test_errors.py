@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 
@@ -67,7 +68,7 @@ def test_a_command_whose_extra_is_missing_names_it(tmp_path):
     assert "train" in without(heavy, "--help").stdout
     for arguments in (["train", data, "--out", "run"], ["export", "run", "--out", "m"], ["evaluate", "starter", data]):
         (line,) = without(heavy, *arguments).stderr.splitlines()
-        assert "pip install '.[train]'" in line
+        assert re.search(r'run pip install (--editable )?"[^"]*\[train\][^"]*"', line)
 
 
 def test_files_work_without_portaudio(scene):

@@ -11,7 +11,7 @@ import soxr
 
 from panthoot_edge.audio.file import AudioFile
 from panthoot_edge.common.arrays import Floats
-from panthoot_edge.common.files import fingerprint, replacing
+from panthoot_edge.common.files import fingerprint, replacing, write_text
 from panthoot_edge.common.labels import is_background
 from panthoot_edge.features.band import BANDS, CHANNELS, FRAMES_PER_S, WINDOW_FRAMES, WINDOW_S, BandFrontEnd
 from panthoot_edge.features.logmel import LogMel, LogMelStrip
@@ -102,9 +102,8 @@ class Store:
             own = round(min(max(example.duration_s, WINDOW_S), _LEVEL_S) * rate)
             heard = Stored(example, stem, self.front, lead_s, samples, frames, 0).audio(round(lead_s * rate), own)
             power = band_power(heard, rate, self.front.low_hz, self.front.high_hz)
-            with replacing(index) as scratch:
-                scratch.write_text(json.dumps([samples, frames, power]))
-        return Stored(example, stem, self.front, lead_s, *json.loads(index.read_text()))
+            write_text(index, json.dumps([samples, frames, power]))
+        return Stored(example, stem, self.front, lead_s, *json.loads(index.read_bytes()))
 
     def _write(self, stem: Path, audio: AudioFile, blocks: Iterable[Floats]) -> tuple[int, int]:
         rate = self.front.sample_rate

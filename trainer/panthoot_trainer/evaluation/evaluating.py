@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from panthoot_edge.common.errors import PanthootError
-from panthoot_edge.common.files import replacing, write_durably
+from panthoot_edge.common.files import write_durably, write_text
 from panthoot_edge.common.wording import counted
 from panthoot_edge.detect.model import Model
 from panthoot_edge.detect.summary import state_false_alerts
@@ -71,8 +71,7 @@ def scored_by(model: Model, dataset: Dataset, settings: DataSettings) -> list[Sc
 
 def write_report(out: Path, figures: str, page: str) -> None:
     for name, text in ((FIGURES, figures), (REPORT, page)):
-        with replacing(out / name) as scratch:
-            scratch.write_text(text, "utf-8", errors="replace")
+        write_text(out / name, text)
 
 
 def summary(results: dict[str, Any]) -> Iterator[str]:

@@ -12,6 +12,7 @@ from sklearn.svm import SVC
 
 from panthoot_edge.common.arrays import Floats
 from panthoot_edge.common.errors import PanthootError, nearest
+from panthoot_edge.common.files import write_text
 from panthoot_edge.common.progress import progress
 from panthoot_edge.features.descriptors import NAMES
 from panthoot_edge.tables.table import read_table
@@ -61,7 +62,7 @@ def eliminate(
 
 
 def write_ranking(path: Path, ranking: Indices) -> None:
-    path.write_text("".join(["rank,feature\n", *(f"{place},{NAMES[i]}\n" for place, i in enumerate(ranking, 1))]))
+    write_text(path, "".join(["rank,feature\n", *(f"{place},{NAMES[i]}\n" for place, i in enumerate(ranking, 1))]))
 
 
 def read_ranking(path: Path, at_least: int) -> Indices:

@@ -15,6 +15,7 @@ from panthoot_edge.audio.finding import find_audio
 from panthoot_edge.audio.listening import is_dead
 from panthoot_edge.common.errors import PanthootError
 from panthoot_edge.common.labels import UNSURE, is_background
+from panthoot_edge.common.wildcards import as_typed, matching
 from panthoot_edge.features.filters import hann
 from panthoot_trainer.search.project import Answer
 from panthoot_trainer.search.verdicts import span_in, spelt
@@ -41,11 +42,13 @@ def examples_from(given: Sequence[str], labels: Sequence[str]) -> list[Answer]:
         if spelt(label, []) == UNSURE or is_background(label.strip()):
             raise PanthootError(f"{label!r} cannot be an example's label; name the sound that is to be found")
         if not Path(text).exists() and (match := _RANGE.fullmatch(text)):
-            examples.append(Answer(Path(match["file"]), (_seconds(match["start"]), _seconds(match["end"])), label))
+            examples.append(
+                Answer(Path(as_typed(match["file"])), (_seconds(match["start"]), _seconds(match["end"])), label)
+            )
         elif not Path(text).exists() and "@" in text:
             raise PanthootError(f"{text}: no such file; write a time range like dawn.wav@1:23.5-1:27")
         else:
-            examples += [Answer(path, None, label) for path in find_audio([Path(text)])]
+            examples += [Answer(path, None, label) for path in find_audio(map(Path, matching(text)))]
     for example in examples:
         with AudioFile(example.path) as audio:
             try:

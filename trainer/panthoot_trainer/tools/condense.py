@@ -8,12 +8,12 @@ from pathlib import Path
 import numpy as np
 import soundfile
 
-from panthoot_edge.archive.shared_clips import new_folder, unused
+from panthoot_edge.archive.shared_clips import new_folder
 from panthoot_edge.audio.file import AudioFile
 from panthoot_edge.audio.sndfile import for_libsndfile
 from panthoot_edge.common.arrays import Floats
 from panthoot_edge.common.errors import PanthootError
-from panthoot_edge.common.files import replacing
+from panthoot_edge.common.files import replacing, unused
 from panthoot_edge.common.progress import progress
 from panthoot_edge.common.text import cell
 from panthoot_edge.features.band import BANDS, STEP_S, BandFrontEnd

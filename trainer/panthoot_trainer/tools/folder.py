@@ -5,8 +5,9 @@ from datetime import datetime
 from pathlib import Path
 
 from panthoot_edge.archive.placing import local_text
-from panthoot_edge.archive.shared_clips import as_file_name, new_folder, unused, write_clip
+from panthoot_edge.archive.shared_clips import as_file_name, new_folder, write_clip
 from panthoot_edge.common.arrays import Floats
+from panthoot_edge.common.files import unused, write_text
 from panthoot_edge.common.rows import write_rows
 from panthoot_trainer.data.examples import Example
 
@@ -29,5 +30,5 @@ class ClipFolder:
     def finish(self) -> tuple[int, Path]:
         """Write the manifest, which keeps each clip in the group of its recording."""
         write_rows(self._rows, COLUMNS, "csv", text := io.StringIO())
-        (manifest := self._path / "manifest.csv").write_text(text.getvalue(), "utf-8", errors="replace")
+        write_text(manifest := self._path / "manifest.csv", text.getvalue())
         return len(self._rows), manifest
