@@ -10,7 +10,7 @@ from panthoot_hub.store import csv_lines, events
 from panthoot_hub.store.database import Store
 
 COLUMNS = (*csv_lines.COLUMNS, "local_date", "local_time", "site")
-BATCH = 2000
+BATCH = 10_000
 _IN_THE_HOUR = [f"{second // 60:02}:{second % 60:02}" for second in range(3600)]
 
 
