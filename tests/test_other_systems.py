@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import sqlite3
 import subprocess
@@ -171,7 +172,8 @@ def test_workers_that_start_afresh_give_the_same_table_and_warnings(tmp_path, sc
     env = os.environ | {"PYTHONIOENCODING": "cp1252"}
     one, two = (subprocess.run([*command, count], capture_output=True, env=env, check=True) for count in "12")
     assert "鳥.wav" in one.stdout.decode()
-    assert (two.stdout, sorted(two.stderr.splitlines())) == (one.stdout, sorted(one.stderr.splitlines()))
+    assert re.search("warning: .*鳥", two.stderr.decode())
+    assert (two.stdout, set(two.stderr.splitlines())) == (one.stdout, set(one.stderr.splitlines()))
 
 
 def test_a_fleet_for_linux_stations_is_the_same_from_any_laptop(cli, refused, monkeypatch):

@@ -122,7 +122,7 @@ def test_yamnet_teaches(threats, heard, cli, tmp_path):
 def test_the_manuals_first_commands_run(birdnet_file, dawn, cli, broker, inbox, monkeypatch, tmp_path):
     shutil.copy(peers.YAMNET, "yamnet.tflite")
     for path in (birdnet_file, peers.BIRDNET_LABELS):
-        (tmp_path / path.name).symlink_to(path)
+        shutil.copy(path, tmp_path)
     monkeypatch.setenv("PANTHOOT_BROKER", broker.url)
     block = re.search(r"```shell\n(.*?)```", (Path(__file__).parents[2] / "docs/import.md").read_text(), re.DOTALL)[1]
     outputs = [cli(*shlex.split(line)[1:]).out for line in block.splitlines()]

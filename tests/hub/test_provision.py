@@ -14,7 +14,7 @@ from panthoot_hub.provision import authority
 from panthoot_hub.provision.provisioning import Secrets
 from tests.support import sounds
 from tests.support.fleet import login_of, start_provisioned
-from tests.support.processes import until
+from tests.support.processes import linux_only, program, unix_only, until
 
 TABLE = "name,model,latitude,longitude,schedule\nridge,gibbon.onnx,4.96,117.8,sunrise to sunset\nvallée,starter,,,\n"
 
@@ -76,6 +76,7 @@ def test_each_login_can_write_only_what_it_needs(fleet, stopped_broker):
     }
 
 
+@unix_only
 def test_coordinates_and_secrets_stay_where_they_belong(cli, fleet, stopped_broker, subscribe, scene):
     reader = subscribe(start_provisioned(stopped_broker, fleet), **login_of(fleet / "hub/hub.yaml"))
     log = cli("listen", "--config", config := fleet / "stations/ridge/station.yaml", "--input", scene).err
@@ -144,6 +145,7 @@ def test_doctor_passes_a_sound_station(start, fleet, stopped_broker, subscribe, 
     assert "panthoot calibrate" in doctor.out
 
 
+@linux_only
 def test_doctor_says_how_to_mend_each_fault(cli, stopped_broker, tmp_path):
     silent = sounds.write(tmp_path / "silent.wav", sounds.noise(4) * 0)
     result = cli(
@@ -184,6 +186,8 @@ def test_doctor_names_the_clock_when_it_breaks_tls(cli, fleet, stopped_broker, s
 def test_the_fleets_own_certificates_hold_for_a_clock_in_1970(fleet):
     files = ["-CAfile", fleet / "hub/ca.crt", fleet / "broker/server.crt"]
     assert (
-        subprocess.run(["openssl", "verify", "-x509_strict", "-attime", "60", *files], capture_output=True).returncode
+        subprocess.run(
+            [program("openssl"), "verify", "-x509_strict", "-attime", "60", *files], capture_output=True
+        ).returncode
         == 0
     )

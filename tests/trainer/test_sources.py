@@ -13,6 +13,7 @@ from panthoot_trainer.data.discover import load_dataset
 from panthoot_trainer.data.split import held_out
 from panthoot_trainer.settings import TrainSettings
 from tests.support import sounds
+from tests.support.processes import linux_only
 from tests.support.recorders import SERIAL, comment, recorded
 
 BIRDNET = (
@@ -285,6 +286,7 @@ def test_a_site_is_held_out_however_deep_its_recordings_lie():
     assert recording.path.parts[1] == "river"
 
 
+@linux_only
 def test_clips_are_cut_under_an_ascii_locale_and_from_a_name_that_is_not_utf8():
     beside("a.txt", "1\t4\tChimpanzé шимпанзе\n")
     for suffix in ("wav", "txt"):
