@@ -20,6 +20,8 @@ class Block:
     """Samples that were dropped just before these."""
     heard_at: float | None = None
     """`time.monotonic()` when the last of them arrived. A file's blocks have none."""
+    as_given: np.ndarray | None = None
+    """The same samples in the input's own type, which may take half the room to keep."""
 
 
 class RingBuffer:
@@ -74,7 +76,8 @@ class RingBuffer:
                 taken.append(self._take(most))
             self._changed.notify()
             heard_at = self._written_at - sum(before + len(part) for before, part in self._parts) / self._rate
-        return Block(as_sound(taken[0] if len(taken) == 1 else np.concatenate(taken)), lost, heard_at)
+        samples = taken[0] if len(taken) == 1 else np.concatenate(taken)
+        return Block(as_sound(samples), lost, heard_at, samples)
 
     def close(self) -> None:
         """Nothing more will be written. What is there can still be read."""

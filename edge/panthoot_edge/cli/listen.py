@@ -10,7 +10,7 @@ from panthoot_edge.cli import options
 from panthoot_edge.common.errors import PanthootError
 from panthoot_edge.common.logs import libraries_silenced
 from panthoot_edge.common.startup import keep_memory_small
-from panthoot_edge.common.wording import say_next
+from panthoot_edge.common.wording import counted, say_next
 
 app = Typer()
 log = logging.getLogger(__name__)
@@ -33,7 +33,9 @@ def listen(
     ] = None,
     channel: Annotated[int | None, Option(metavar="N", help="Use only this channel, counted from 1.")] = None,
     realtime: Annotated[bool | None, Option("--realtime", help="Feed a file at the pace of the clock.")] = None,
-    start_time: Annotated[str | None, Option(metavar="TIME", help="When a file that does not say so began.")] = None,
+    start_time: Annotated[
+        str | None, Option(metavar="TIME", help="When a file that does not say so began, or `now`.")
+    ] = None,
     timezone: options.Timezone = None,
     date_order: options.DateOrder = None,
     confirm: options.Confirm = None,
@@ -65,8 +67,12 @@ def listen(
         except NeedsRestart as error:
             if os.name != "posix":
                 raise PanthootError(f"{error}; plug the microphone in again, and start `listen` anew") from None
-            log.warning("%s, so the station starts anew", error)
+            log.warning("The station starts anew, since %s.", error)
             stack.close()
             os.execv(sys.executable, [sys.executable, *sys.orig_argv[1:]])
-    log.info("%d messages still wait in the outbox%s", waiting, ", for the next start" if waiting else "")
+    if waiting:
+        verb = "waits" if waiting == 1 else "wait"
+        log.info("%s still %s, and will be sent at the next start.", counted(waiting, "message"), verb)
+    else:
+        log.info("Everything has been sent, so 0 messages still wait.")
     say_next("to list what the station has heard", "events", "--state-dir", settings.state_dir)

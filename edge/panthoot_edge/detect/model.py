@@ -32,6 +32,7 @@ def open_graph(content: bytes, *, full_int8: bool = False) -> onnxruntime.Infere
     options.add_session_config_entry("session.x64quantprecision", str(int(full_int8)))
     # By default there is a spinning thread for each core, which drains a battery.
     options.intra_op_num_threads = options.inter_op_num_threads = 1
+    options.enable_cpu_mem_arena = len(content) > 2**20  # small networks can share the process's own memory
     options.log_severity_level = 4
     return onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"], enable_fallback=False)
 

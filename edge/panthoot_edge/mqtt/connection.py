@@ -107,7 +107,7 @@ class Connection(ABC):
         self._link = link = self._dialler.open(self._identity())
         self.protocol, self.problem = "5" if link.protocol == V5 else "3.1.1", None
         if not self._quiet:
-            self._throttle.info(f"connected to {self.address} with MQTT {self.protocol}")
+            self._throttle.info(f"Panthoot is connected to {self.address} with MQTT {self.protocol}.")
         served = False
         try:
             self._serve(link)

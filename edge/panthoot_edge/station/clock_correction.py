@@ -2,6 +2,7 @@
 
 import logging
 
+from panthoot_edge.common.wording import counted
 from panthoot_edge.journal.journal import Journal
 from panthoot_edge.station.health.effort import EffortLog
 from panthoot_edge.station.timing.clock import Clock
@@ -25,7 +26,7 @@ class ClockCorrection:
         if self._journal.has_unset_times():
             self._effort.tell_true_offset(self._clock.now(), true_offset)
         if corrected := self._journal.correct_clock(true_offset):
-            log.info("the clock has been set, and the times of %d messages are corrected", corrected)
+            log.info("The clock has been set, so the times of %s are corrected.", counted(corrected, "message"))
         if self._remember:
             self._journal.remember(synced_in_boot=self._journal.boot)
         return bool(corrected)

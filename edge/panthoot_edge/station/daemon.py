@@ -212,7 +212,7 @@ class Station:
         return InputStatus(pipeline.check.fault or ("muffled" if pipeline.muffling.muffled else "ok"), why, *heard)
 
     def _change_rest(self, resting: bool) -> None:
-        log.info("resting, by the schedule" if resting else "listening again, by the schedule")
+        log.info("The station %s, by its schedule.", "is resting" if resting else "is listening again")
         self._input.is_resting = resting
         if resting and (self._pipeline is None or self._pipeline.opened.live):  # a closed microphone draws less power
             self._end_pipeline()

@@ -74,12 +74,12 @@ class Input:
         """Once an item has been taken up."""
         if isinstance(item, Opened):
             self.why_missing = None
-            self._throttle.info(f"listening to {item.name} at {item.rate} Hz")
+            self._throttle.info(f"The station is listening to {item.name} at {item.rate} Hz.")
             if item.live:
                 _note_working(self._settings)
         elif isinstance(item, Lost):
             self.why_missing = item.reason
-            self._throttle.warning(f"{item.reason}; waiting for it")
+            self._throttle.warning(f"The station is waiting for its input: {item.reason}.")
 
     def close(self) -> None:
         self._items.close()

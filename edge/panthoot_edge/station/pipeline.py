@@ -106,10 +106,12 @@ class Pipeline:
         seconds = len(samples) / rate
         if block.heard_at is not None:
             tally.dropped_s += self._timeline.arrived(self.position_s, block.heard_at)
-        self._clips.hear(sound, self.position_s, self._lag_s)
-        self._loudness.hear(sound, self.position_s, self._lag_s + seconds)
+        given = block.as_given
+        kept = given if given is not None and given.shape == sound.shape and given.nbytes < sound.nbytes else sound
+        self._clips.hear(kept, self.position_s, self._lag_s)
+        self._loudness.hear(kept, self.position_s, self._lag_s + seconds)
         if self._second_stage:
-            self._second_stage.hear(sound, self.position_s, self._lag_s + seconds)
+            self._second_stage.hear(kept, self.position_s, self._lag_s + seconds)
         unheard = len(sound)
         for stretch in self.check.usable(sound, rate):
             self.muffling.hear(stretch, rate, self._hour)

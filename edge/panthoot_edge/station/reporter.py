@@ -39,7 +39,9 @@ class Reporter:
         self._open[model, event.label] = message, origin
         self._recorded(message)
         shadow = " (in shadow)" if message.shadow else ""
-        log.info("%s %s %.2f%s", iso(origin.utc + event.alert_s), event.label, event.score, shadow)
+        log.info(
+            "Heard %s at %s, with a score of %.2f%s.", event.label, iso(origin.utc + event.alert_s), event.score, shadow
+        )
         return message
 
     def end(

@@ -1,7 +1,7 @@
 """Everything that `listen` can be told. `docs/settings.md` explains each."""
 
 import platform
-from datetime import datetime
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, Self
 
@@ -51,6 +51,11 @@ class StationSettings(BrokerSettings, DetectSettings):
     home_assistant: bool = False
     trust_clock: bool = False
     health_interval_s: float = Field(default=300, ge=1)
+
+    @field_validator("start_time", mode="before")
+    @classmethod
+    def _may_be_now(cls, time: object) -> object:
+        return datetime.now(UTC) if isinstance(time, str) and time.strip().lower() == "now" else time
 
     @field_validator("start_time")
     @classmethod

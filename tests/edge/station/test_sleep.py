@@ -23,6 +23,7 @@ from panthoot_edge.audio.ring import Block
 from panthoot_edge.audio.source import Lost, NeedsRestart, Opened
 from panthoot_edge.station import rehearsal
 from panthoot_edge.station.records import recorded_effort, recorded_events
+from panthoot_edge.station.settings import StationSettings
 from tests.support import sounds
 from tests.support.microphone import VirtualMicrophone
 from tests.support.processes import until
@@ -43,7 +44,11 @@ class Sleepy:
 
 def outcome(daemon):
     daemon.run()
-    journal = daemon.settings.state_dir / "journal.sqlite"
+    return recorded(daemon.settings.state_dir)
+
+
+def recorded(state_dir):
+    journal = state_dir / "journal.sqlite"
     events = [
         (
             *map(event.get, ("label", "start", "alert", "end", "score", "level_db")),
@@ -67,10 +72,25 @@ def test_however_a_station_sleeps_it_has_the_same_events_clips_and_effort(apes, 
     assert (len(awake[0]), awake[1][0][1]) == (5, 3)
 
 
+def test_sixteen_bits_from_a_pipe_give_the_clips_and_levels_of_the_same_file(apes, start, tmp_path, stopped_broker):
+    soundfile.write(path := tmp_path / "call.wav", whole := (GIBBON * 2**15).astype("<i2"), RATE)
+    words = ["--input", "-", "--rate", RATE, "--broker", stopped_broker.url, "--start-time", ACROSS_AN_HOUR]
+    piped = start("listen", APES, *words, "--state-dir", "piped", stdin=subprocess.PIPE)
+    piped.process.communicate(whole.tobytes())
+    events, _ = outcome(
+        station([apes], tmp_path, input=str(path), broker=stopped_broker.url, start_time=ACROSS_AN_HOUR)
+    )
+    assert recorded(tmp_path / "piped")[0] == events != []
+
+
 def test_a_file_in_long_blocks_gives_each_hour_its_own_effort(apes, tmp_path, stopped_broker):
     path = sounds.write(tmp_path / "forest.wav", lasting(FOREST, 61), RATE)
     daemon = station([apes], tmp_path, input=str(path), broker=stopped_broker.url, start_time=ACROSS_AN_HOUR)
     assert outcome(daemon)[1] == [(30, 0), (31, 0)]
+
+
+def test_a_file_can_be_played_as_if_it_began_now():
+    assert StationSettings(start_time="now").start_time.timestamp() == pytest.approx(time.time(), abs=60)
 
 
 def test_an_event_tells_how_loud_it_was(apes, tmp_path, stopped_broker):

@@ -9,7 +9,6 @@ import numpy as np
 import soundfile
 
 from panthoot_edge.audio.excerpt import Excerpt
-from panthoot_edge.audio.file import BULK_S
 from panthoot_edge.common.arrays import Floats, as_floats
 from panthoot_edge.common.errors import PanthootError
 from panthoot_edge.detect.card import Rule
@@ -18,6 +17,8 @@ from panthoot_edge.detect.model import GUARD, Model, load_model
 from panthoot_edge.detect.recent_scores import RecentScores
 
 SPEECH = "speech"
+BLOCK_S = 2
+"""Longer blocks are little quicker, and a station keeps the memory that they take."""
 WINDOWS, SCORE = 2, 0.6
 """A clip holds speech if so many windows in a row average this. That takes one word: far less than an alert."""
 
@@ -52,7 +53,7 @@ def _windows(clip: Excerpt | bytes) -> Iterator[Floats]:
         samples, rate = clip if isinstance(clip, Excerpt) else soundfile.read(io.BytesIO(clip), dtype="int16")
     except soundfile.LibsndfileError:
         raise PanthootError("the clip is damaged") from None
-    front, size = _guard().card.front_end, round(BULK_S * rate)
+    front, size = _guard().card.front_end, BLOCK_S * rate
     if rate < front.lowest_rate:
         raise PanthootError(
             f"voices are heard only at {front.lowest_rate:g} Hz or more; raise the rate, or set keep_speech"

@@ -47,7 +47,7 @@ class SignalCheck:
         dead = () if self._leaves_out_quiet else dead_stretches(samples, size)
         may_clip = not _peak(samples) < RAIL
         for index, first in enumerate(range(0, len(samples), size)):
-            self._latest = stretch = samples[first : first + size]
+            stretch = samples[first : first + size]
             seconds, is_dead = len(stretch) / rate, index in dead
             clipping = may_clip and not is_dead and _share_at_the_rails(stretch) > CLIPPING
             self._heard_s, self._dead_s = self._heard_s + seconds, self._dead_s + seconds if is_dead else 0
@@ -55,6 +55,8 @@ class SignalCheck:
                 self._clipping_s = min(max(0, self._clipping_s + (seconds if clipping else -seconds)), 2 * FAULT_S)
             if not is_dead:
                 usable.append(stretch)
+        if len(samples):
+            self._latest = samples[-size:].copy()
         return usable
 
 
