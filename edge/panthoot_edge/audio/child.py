@@ -3,10 +3,11 @@
 import os
 import struct
 import subprocess
+import sys
 import threading
 import time
 from contextlib import suppress
-from typing import IO
+from typing import IO, Any
 
 from panthoot_edge.audio.pace import BLOCK_S
 from panthoot_edge.audio.pipe import pump, read_exactly
@@ -17,6 +18,10 @@ AU_HEADER = struct.Struct(">4sIIIII")
 AU_FLOAT32 = 6
 PIPE_BYTES = 2**18
 """A whole block fits, so that it takes one wake-up to pass on."""
+APART: dict[str, Any] = (
+    {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP} if sys.platform == "win32" else {"start_new_session": True}
+)
+"""For a child that Ctrl-C must not reach, since the station ends it itself."""
 KEPT_BYTES = 4096
 """Of the start and of the end of what a child says on standard error, however long it goes on."""
 
@@ -31,10 +36,9 @@ class Child:
         self.ring: RingBuffer | None = None
         self.first_words = self.last_words = b""
         self.ready = threading.Event()
-        # Its own session keeps Ctrl-C for the station, which then ends the child itself.
         pipe = subprocess.PIPE
         self.process = subprocess.Popen(
-            command, stdin=pipe, stdout=pipe, stderr=pipe, bufsize=0, pipesize=PIPE_BYTES, start_new_session=True
+            command, stdin=pipe, stdout=pipe, stderr=pipe, bufsize=0, pipesize=PIPE_BYTES, **APART
         )
         self._threads = [
             threading.Thread(target=self._read_audio, args=(self.process.stdout,), daemon=True),
@@ -43,7 +47,7 @@ class Child:
         for thread in self._threads:
             thread.start()
         if orders and self.process.stdin:
-            with suppress(BrokenPipeError), self.process.stdin:
+            with suppress(OSError), self.process.stdin:
                 self.process.stdin.write(orders)
 
     def end(self) -> None:

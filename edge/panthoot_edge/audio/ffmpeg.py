@@ -3,6 +3,7 @@
 import re
 import shutil
 import subprocess
+import sys
 import tempfile
 from contextlib import ExitStack
 from pathlib import Path
@@ -18,7 +19,8 @@ CONTAINERS = "aac,ac3,aiff,amr,ape,asf,au,avi,caf,eac3,flac,matroska,mov,mp3,mpc
 _EXACT_SEEKING = re.compile(r"Input #0, (mov|aac|mp3|wv),")
 """The others keep time in milliseconds, so their samples are counted from the start."""
 _WARM_UP_S, _NEAR_S = 1, 30
-_ERROR = re.compile(r"\[(?:error|fatal)\] (.*)")
+_ERROR = re.compile(r"\[(?:error|fatal)\] ([^\r\n]*)")
+_INSTALLING = {"win32": "winget install Gyan.FFmpeg", "darwin": "brew install ffmpeg"}
 
 
 class FfmpegDecoder:
@@ -27,9 +29,10 @@ class FfmpegDecoder:
 
     def __init__(self, path: Path) -> None:
         if not shutil.which("ffmpeg"):
+            how = _INSTALLING.get(sys.platform, "on Debian or Ubuntu: sudo apt install ffmpeg")
             raise Unreadable(
-                "only WAV, FLAC, Ogg, plain MP3 and AIFF are read without ffmpeg; install it (on Debian or Ubuntu: "
-                "sudo apt install ffmpeg), or convert the file to WAV"
+                f"only WAV, FLAC, Ogg, plain MP3 and AIFF are read without ffmpeg; install it ({how}), "
+                "or convert the file to WAV"
             )
         self._path, self._open = path, ExitStack()
         self._start(0)
@@ -96,4 +99,4 @@ class FfmpegDecoder:
 
 def _first_error(words: str) -> str:
     errors = _ERROR.findall(words)
-    return errors[0].rpartition(": ")[2].strip(" .\r") if errors else "ffmpeg gave nothing"
+    return errors[0].rpartition(": ")[2].strip(" .") if errors else "ffmpeg gave nothing"

@@ -42,6 +42,8 @@ def on_stop_signals(stop: Callable[[], None]) -> Iterator[None]:
     numbers = [signal.SIGINT, signal.SIGTERM]
     if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
         numbers.append(signal.SIGHUP)
+    if hasattr(signal, "SIGBREAK"):  # Ctrl-Break on Windows, which is also how another program asks for an end
+        numbers.append(signal.SIGBREAK)
     before = {number: signal.signal(number, lambda *_: stop()) for number in numbers}
     try:
         yield

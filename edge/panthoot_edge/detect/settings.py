@@ -1,10 +1,11 @@
 """The settings that `listen` and `scan` share."""
 
 import re
+from contextlib import suppress
 from datetime import UTC, timedelta, timezone, tzinfo
 from pathlib import Path
 from typing import Annotated
-from zoneinfo import ZoneInfo
+from zoneinfo import ZoneInfo, available_timezones
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
@@ -18,7 +19,10 @@ def zone_named(name: str) -> tzinfo:
     try:
         if match := re.fullmatch(r"(?:UTC|GMT)? ?([+-])(\d\d?)(?::?([0-5]\d))?", name, re.IGNORECASE):
             return timezone(int(f"{match[1]}1") * timedelta(hours=int(match[2]), minutes=int(match[3] or 0)))
-        return ZoneInfo(name)
+        with suppress(KeyError):
+            return ZoneInfo(name)
+        # Windows and macOS take asia/kuching too, so a station must, whose settings were checked there.
+        return ZoneInfo({own.casefold(): own for own in available_timezones()}[name.casefold()])
     except (KeyError, ValueError, OSError):
         raise ValueError(f"{name!r} is not a time zone; write it like Asia/Kuching, UTC or +08:00") from None
 

@@ -100,4 +100,4 @@ def _note_working(settings: StationSettings) -> None:
     path, name = settings.state_dir / "microphone", settings.input
     if name and not is_address(name) and name != system_file(path):
         with suppress(OSError):
-            path.write_text(name)
+            path.write_text(name, "utf-8")

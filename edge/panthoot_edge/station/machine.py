@@ -14,7 +14,7 @@ from panthoot_edge.common.errors import PanthootError
 def system_file(path: str | Path) -> str | None:
     """The text of a file under /proc or /sys, where this system has it."""
     with suppress(OSError, ValueError):
-        return Path(path).read_text().strip("\0 \n") or None
+        return Path(path).read_text("utf-8").strip("\0 \n") or None
     return None
 
 
@@ -38,17 +38,31 @@ def sole_use(folder: Path, program: str) -> Iterator[None]:
             raise PanthootError(f"{folder} is a file; --state-dir needs a folder")
         with suppress(OSError):  # if the folder cannot be had, the journal says so and lives in memory
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        if sys.platform != "win32" and folder.is_dir():
-            import fcntl
-
-            stack.callback(os.close, descriptor := os.open(folder, os.O_RDONLY))
-            try:
-                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                raise PanthootError(
-                    f"another {program} is using {folder}; stop it, or give another --state-dir"
-                ) from None
+        if folder.is_dir() and not _lock(folder, stack):
+            raise PanthootError(f"another {program} is using {folder}; stop it, or give another --state-dir")
         yield
+
+
+def _lock(folder: Path, stack: ExitStack) -> bool:
+    """False if another process has it. Windows locks only files."""
+    if sys.platform == "win32":
+        import msvcrt
+
+        with suppress(OSError):  # a card that cannot be written
+            stack.callback(os.close, descriptor := os.open(folder / ".lock", os.O_RDWR | os.O_CREAT))
+            try:
+                msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
+            except PermissionError:
+                return False
+    else:
+        import fcntl
+
+        stack.callback(os.close, descriptor := os.open(folder, os.O_RDONLY))
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return False
+    return True
 
 
 def cpu_load() -> float | None:

@@ -17,7 +17,7 @@ from panthoot_edge.audio import sndfile
 from panthoot_edge.audio.file import AudioFile
 from panthoot_edge.audio.finding import find_audio
 from tests.support import sounds
-from tests.support.processes import program
+from tests.support.processes import program, unix_only
 from tests.support.recorders import chunk, triggered, wav
 from tests.support.stations import APES, GIBBON, RATE
 
@@ -97,6 +97,7 @@ def test_a_cut_file_gives_the_events_before_the_cut_and_its_cause(cli, scene, tm
     assert "cut.flac: damaged or cut short after 32.0 s" in result.err
 
 
+@unix_only
 def test_a_card_from_a_mac_just_works(tmp_path):
     for name in ("b/B.WAV", "a.flac", "b/._B.WAV", ".DS_Store", ".Trashes/1/old.wav", "__MACOSX/a.wav", "CONFIG.TXT"):
         (tmp_path / "card" / name).parent.mkdir(parents=True, exist_ok=True)
@@ -168,7 +169,7 @@ def test_without_ffmpeg_each_file_that_needs_it_is_named(cli, phone, monkeypatch
     monkeypatch.setenv("PATH", "")
     lines = cli("scan", APES, phone, status=1).err.splitlines()
     assert all(
-        str(path) in line and "install ffmpeg" in line
+        str(path) in line and "without ffmpeg; install it" in line
         for path, line in zip(sorted(phone.iterdir()), lines, strict=True)
     )
 

@@ -13,7 +13,7 @@ from panthoot_edge.audio.address import is_address, read_address
 from panthoot_edge.audio.source import Lost, Opened
 from panthoot_edge.audio.stream import NetworkStream
 from panthoot_edge.common.errors import PanthootError
-from tests.support.processes import program, until
+from tests.support.processes import program, unix_only, until
 from tests.support.stations import APES, GIBBON, RATE
 from tests.support.streams import Camera
 
@@ -83,6 +83,7 @@ def test_a_broadcast_that_ends_is_not_taken_for_a_recording(cleanup):
 
 
 @pytest.mark.parametrize("joint", [" ", "="])
+@unix_only
 def test_no_process_and_no_log_shows_the_address(start, cleanup, stopped_broker, joint):
     program("ffmpeg")
     cleanup((camera := Camera([GIBBON], "me:hun/ter")).close)

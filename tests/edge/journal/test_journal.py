@@ -13,7 +13,7 @@ from panthoot_edge.journal.journal import Journal
 from panthoot_edge.journal.storage import Storage
 from panthoot_edge.protocol.repeats import Seen
 from tests.support.messages import DAWN, TOPIC, detection, record_event
-from tests.support.processes import until
+from tests.support.processes import unix_only, until
 
 
 def opened(folder, hardware="pi-1", boot="boot-1", **options):
@@ -118,6 +118,7 @@ def test_alerts_are_recorded_while_the_card_is_being_checked_and_move_to_it_afte
     assert (again.depth, again.counts().earlier) == (6, [(last.stream, 6)])
 
 
+@unix_only
 def test_a_journal_in_a_folder_that_is_open_to_all_is_not(tmp_path):
     tmp_path.chmod(0o755)
     journals = [opened(tmp_path)]

@@ -20,7 +20,7 @@ from panthoot_edge.protocol.commands import SEND_AGAIN, SendAgain, SigningKey, v
 from panthoot_edge.protocol.pieces import Heading, piece_topic
 from tests.support.messages import TOPIC, detection, record_event
 from tests.support.network import Relay
-from tests.support.processes import until
+from tests.support.processes import unix_only, until
 
 CLIP = random.Random(0).randbytes(200_000)
 KEY = SigningKey()
@@ -220,6 +220,7 @@ def test_what_a_killed_broker_had_not_saved_is_sent_again_unasked_and_only_once(
     assert journal.depth == 0
 
 
+@unix_only
 def test_a_link_takes_the_brokers_limits_and_leaves_no_socket_behind(broker):
     restart(broker, "max_keepalive 10\nmax_inflight_messages 7\nmax_packet_size 9000")
     dialler, before = Dialler(BrokerSettings(broker=broker.url)), psutil.Process().num_fds()

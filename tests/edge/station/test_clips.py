@@ -3,6 +3,7 @@ import io
 import random
 import shutil
 import subprocess
+import sys
 import tracemalloc
 from pathlib import Path
 
@@ -43,8 +44,9 @@ def listen(apes, stopped_broker, tmp_path):
 @pytest.fixture
 def small_disk(tmp_path):
     (folder := tmp_path / "card").mkdir()
-    if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=3m", "card", folder], capture_output=True).returncode:
-        pytest.skip("a small file system can only be mounted by root")
+    mount = ["mount", "-t", "tmpfs", "-o", "size=3m", "card", folder]
+    if sys.platform != "linux" or subprocess.run(mount, capture_output=True).returncode:
+        pytest.skip("a small file system can only be mounted by root, on Linux")
     yield folder
     subprocess.run(["umount", "--lazy", folder], check=True)
 

@@ -15,7 +15,7 @@ from panthoot_edge.station import machine
 from panthoot_edge.station.timing import clock
 from panthoot_edge.station.timing.timeline import Timeline
 from tests.support import sounds
-from tests.support.processes import until
+from tests.support.processes import linux_only, until
 from tests.support.stations import APES, CHAINSAW, FOREST, GIBBON, ON_THE_HOUR, RATE, Script, lasting, station
 
 START = "2027-01-02T05:59:00Z"
@@ -198,6 +198,7 @@ def test_temperature_and_battery_are_read_where_the_system_has_them(tmp_path):
     assert (machine.cpu_temperature_c(tmp_path), machine.battery_percent(tmp_path)) == (61.3, 47)
 
 
+@linux_only
 def test_systemd_is_fed_by_progress_without_a_broker_and_sigterm_closes_the_open_event(
     start, stopped_broker, cli, tmp_path
 ):

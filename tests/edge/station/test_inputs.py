@@ -20,7 +20,7 @@ from panthoot_edge.station.records import recorded_events
 from panthoot_edge.station.settings import StationSettings
 from tests.support import sounds
 from tests.support.microphone import VirtualMicrophone
-from tests.support.processes import program, until
+from tests.support.processes import linux_only, program, until
 from tests.support.stations import (
     APES,
     CHAINSAW,
@@ -208,6 +208,7 @@ def test_a_stream_that_refuses_is_named_without_its_secrets(stopped_broker):
     assert lost.reason == f"rtsp://127.0.0.1:{stopped_broker.port}: Connection refused"
 
 
+@linux_only
 def test_a_child_that_warns_without_end_costs_bounded_memory_and_no_descriptors():
     before = len(os.listdir("/proc/self/fd"))  # noqa: PTH208
     noisy = child.Child([sys.executable, "-c", "import sys\nwhile True: print('warning ' * 9, file=sys.stderr)"])

@@ -1,6 +1,5 @@
 import json
 import os
-import pty
 import re
 import subprocess
 from datetime import datetime
@@ -12,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from panthoot_edge.demo.scene import make_scene
-from tests.support.processes import until
+from tests.support.processes import unix_only, until
 from tests.support.sounds import write
 from tests.support.stations import APES, ON_THE_HOUR
 
@@ -116,8 +115,9 @@ def test_devices_lists_the_microphone(start, microphone):
     assert "pulse" in listing.out
 
 
+@unix_only
 def test_in_a_terminal_the_level_and_the_scores_are_shown(start, broker, scene, tmp_path):
-    ours, theirs = pty.openpty()
+    ours, theirs = os.openpty()
     path = write(tmp_path / "short.wav", soundfile.read(scene)[0][:32000], 16000)
     start("listen", APES, "--input", path, "--realtime", "--broker", broker.url, stderr=theirs, env={"TERM": "xterm"})
     screen = b""

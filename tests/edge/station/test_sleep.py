@@ -26,7 +26,7 @@ from panthoot_edge.station.records import recorded_effort, recorded_events
 from panthoot_edge.station.settings import StationSettings
 from tests.support import sounds
 from tests.support.microphone import VirtualMicrophone
-from tests.support.processes import until
+from tests.support.processes import linux_only, until
 from tests.support.stations import APES, CHAINSAW, FOREST, GIBBON, RATE, SCENE, lasting, station
 
 ACROSS_AN_HOUR = "2027-01-02T04:59:30Z"
@@ -119,6 +119,7 @@ def test_a_driver_is_asked_about_once_a_sleep_and_never_long_after_it_had_the_so
     assert np.mean(asked[300:]) < 1.2
 
 
+@linux_only
 def test_a_listening_station_seldom_wakes_and_hands_in_what_it_heard_when_stopped(
     start, broker, inbox, cleanup, tmp_path
 ):
@@ -165,6 +166,7 @@ def test_a_driver_that_never_answers_is_reported_and_then_needs_a_new_process(mo
         next(items)
 
 
+@linux_only
 def test_a_station_whose_driver_stays_hung_starts_itself_anew(start, broker, inbox, microphone, tmp_path):
     (tmp_path / "sitecustomize.py").write_text(
         "from panthoot_edge.audio import microphone\n"
