@@ -36,6 +36,7 @@ def hub(
     deployments: Annotated[
         Path | None, Option(metavar="FILE", help="The table of which station stood where, and when.")
     ] = None,
+    date_order: options.DateOrder = None,
     map: Annotated[
         list[Path] | None,
         Option(metavar="FILE", help="The park's boundary, rivers or trails, as GeoJSON, KML or GPX. Can be repeated."),

@@ -76,10 +76,10 @@ def run_web_demo(port: int) -> None:
             SigningKey(),
             load_model("starter"),
         )
-        (folder / "key").write_text(key.secret)
+        (folder / "key").write_text(key.secret, "utf-8")
         rows = (f"{name},{place},{north / KM:.5f},{east / KM:.5f}\n" for name, (place, east, north) in PLACES.items())
-        (folder / "places.csv").write_text("name,place,latitude,longitude\n" + "".join(rows))
-        (folder / "park.geojson").write_text(json.dumps(_made_up_park()))
+        (folder / "places.csv").write_text("name,place,latitude,longitude\n" + "".join(rows), "utf-8")
+        (folder / "park.geojson").write_text(json.dumps(_made_up_park()), "utf-8")
         files = {"signing_key": folder / "key", "places": folder / "places.csv", "map": [folder / "park.geojson"]}
         settings = HubSettings.model_validate(files | {"port": port, "embedded_port": 0, "state_dir": folder})
         hub = stack.enter_context(running_hub(settings))

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from panthoot_edge.archive.deployments import COLUMNS, Deployment, Deployments
 from panthoot_edge.archive.sites import km_between
+from panthoot_edge.common.dates import DateOrder
 from panthoot_edge.common.text import printable
 from panthoot_edge.detect.settings import zone_named
 from panthoot_edge.tables.table import read_table, tidy
@@ -77,8 +78,10 @@ class Places:
 _NOWHERE = Place()
 
 
-def read_places(path: Path | None, deployments: Path | None = None, zone: tzinfo | None = None) -> Places:
-    return Places(_fixed_places(path) if path else {}, Deployments(deployments) if deployments else None, zone)
+def read_places(
+    path: Path | None, deployments: Path | None = None, zone: tzinfo | None = None, order: DateOrder | None = None
+) -> Places:
+    return Places(_fixed_places(path) if path else {}, Deployments(deployments, order) if deployments else None, zone)
 
 
 def _fixed_places(path: Path) -> dict[str, Place]:

@@ -26,7 +26,8 @@ CHORES_S, STATIONS_EVERY_S = 0.25, 2
 
 
 def places_of(settings: HubSettings) -> Places:
-    places = read_places(settings.places, settings.deployments, settings.zone if settings.timezone else None)
+    zone = settings.zone if settings.timezone else None
+    places = read_places(settings.places, settings.deployments, zone, settings.date_order)
     for overlap in places.deployments.overlaps() if places.deployments else ():
         log.warning("%s", overlap)
     return places

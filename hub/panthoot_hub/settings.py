@@ -9,6 +9,7 @@ from typing import Annotated, Self
 import platformdirs
 from pydantic import BeforeValidator, Field, SecretStr, model_validator
 
+from panthoot_edge.common.dates import DateOrder
 from panthoot_edge.common.settings import Record, Words, words
 from panthoot_edge.detect.settings import ZoneName, zone_named
 from panthoot_edge.mqtt.broker import BrokerSettings
@@ -82,6 +83,7 @@ class HubSettings(BrokerSettings, WebSettings):
     signing_key: Path | None = None
     places: Path | None = None
     deployments: Path | None = None
+    date_order: DateOrder | None = None
     map: Annotated[tuple[Path, ...], BeforeValidator(words)] = ()
     page_url: str | None = None
 

@@ -14,7 +14,7 @@ from panthoot_edge.protocol.messages import topic
 from panthoot_edge.station.records import recorded_events
 from tests.support.hub import Office, Phone, numbered, publish
 from tests.support.messages import DAWN, effort, record_event
-from tests.support.processes import free_port, until
+from tests.support.processes import free_port, unix_only, until
 from tests.support.stations import CHIMPANZEE, FOREST, GIBBON, PiClock, Script, station
 
 
@@ -84,6 +84,7 @@ def test_what_can_be_read_of_a_damaged_card_is_imported_and_the_rest_is_named(cl
     assert "there is no journal.sqlite in" in refused("fleet", "import", "elsewhere", "--state-dir", "hub")
 
 
+@unix_only
 def test_a_hubs_store_and_clips_are_private_in_a_folder_that_is_open_to_all(tmp_path):
     (tmp_path / "clips").mkdir(0o755)
     (tmp_path / "hub.sqlite").touch(0o644)

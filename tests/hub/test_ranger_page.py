@@ -14,7 +14,7 @@ from playwright.sync_api import expect
 from panthoot_edge.protocol.messages import ModelInUse
 from tests.support.hub import Phone, numbered, publish
 from tests.support.messages import effort, health
-from tests.support.processes import until
+from tests.support.processes import unix_only, until
 from tests.support.stations import CHAINSAW, FOREST, Script, in_background, station
 
 expect.set_options(timeout=20_000)
@@ -103,6 +103,7 @@ def test_from_a_chainsaw_at_two_stations_to_one_incident_one_notice_one_event_an
     assert all(url.startswith(hub.url) for url in requests)
 
 
+@unix_only
 def test_the_list_charts_and_downloads_follow_the_address_and_a_hub_that_hangs_is_noticed(open_hub, stations, page):
     hub, dawn = open_hub("--timezone", "Asia/Kuching"), ago(days=2).replace(hour=22, minute=0, second=0, microsecond=0)
     shadows = [ModelInUse(id="new", calibrated=True, thresholds={"gibbon": 0.5})]

@@ -11,7 +11,7 @@ from panthoot_edge.common.errors import PanthootError
 from panthoot_edge.common.private import private_database, private_folder
 from panthoot_hub.store import csv_lines, hours
 
-MIGRATIONS = [Path(__file__).with_name(f"format-{number}.sql").read_text() for number in (1, 2)]
+MIGRATIONS = [Path(__file__).with_name(f"format-{number}.sql").read_text("utf-8") for number in (1, 2)]
 
 
 class Store:
