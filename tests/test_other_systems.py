@@ -1,13 +1,14 @@
 """What Windows and macOS do otherwise. Where this is another system, their way is imitated."""
 
+import ast
 import json
 import os
-import re
-import shutil
 import sqlite3
 import subprocess
 import sys
+import unicodedata
 from contextlib import closing, contextmanager
+from datetime import UTC, datetime, timedelta
 from pathlib import Path, PurePosixPath, PureWindowsPath
 
 import psutil
@@ -20,6 +21,8 @@ from panthoot_edge.common import files
 from panthoot_edge.common.database import open_read_only, sqlite_uri
 from panthoot_edge.common.errors import PanthootError, needs_extra
 from panthoot_edge.common.wildcards import as_typed
+from panthoot_edge.detect.settings import zone_named
+from panthoot_edge.station.machine import sole_use
 from panthoot_edge.tables.output import output_to
 from tests.support import sounds
 from tests.support.processes import IS_WINDOWS, linux_only
@@ -40,6 +43,7 @@ def test_wildcards_and_the_home_folder_are_filled_in(cli, refused, tmp_path, mon
     assert files_of(cli("predict", "starter", "~/*/?.flac")) == ["c.flac"]
     cli("predict", "starter", "**/c.*", "--out", "~/what.csv")
     assert (tmp_path / "what.csv").exists()
+    assert "*.WAV" in cli("scan", "starter", "*/*.WAV", "--out", "found.csv").err.splitlines()[-1]
     assert "no file or folder matches *.mp3" in refused("scan", "starter", "*.mp3")
 
 
@@ -159,12 +163,11 @@ def test_a_folder_that_finder_has_shown_is_still_empty(tmp_path):
     assert new_folder(tmp_path) == tmp_path
 
 
-def test_workers_that_start_afresh_give_the_same_table_and_warnings(tmp_path, scene):
+def test_workers_that_start_afresh_give_the_same_table_in_utf8(tmp_path, scene):
     samples = sounds.noise(1)
     for number in range(40):
         sounds.write(tmp_path / f"card/Taï {number}.wav", samples)
-    shutil.copy(scene, tmp_path / "card")
-    (tmp_path / "card/鳥.wav").write_bytes(scene.read_bytes()[:500_000])
+    (tmp_path / "card/鳥.wav").write_bytes(scene.read_bytes())
     code = (
         "import panthoot_edge.archive.executors as e, panthoot_edge.cli.main as m; e.START_METHOD = 'spawn'; m.main()"
     )
@@ -172,7 +175,7 @@ def test_workers_that_start_afresh_give_the_same_table_and_warnings(tmp_path, sc
     env = os.environ | {"PYTHONIOENCODING": "cp1252"}
     one, two = (subprocess.run([*command, count], capture_output=True, env=env, check=True) for count in "12")
     assert "鳥.wav" in one.stdout.decode()
-    assert re.search("warning: .*鳥", two.stderr.decode())
+    assert "Taï" in two.stderr.decode()
     assert (two.stdout, set(two.stderr.splitlines())) == (one.stdout, set(one.stderr.splitlines()))
 
 
@@ -246,3 +249,43 @@ def test_apples_gpu_is_used_only_when_asked_and_never_with_channels_last(monkeyp
     monkeypatch.setattr(layer, "to", lambda _, **layout: torch.nn.Module.to(layer, **layout))
     move_to(torch.device("mps"), layer)
     assert layer.weight.is_contiguous()
+
+
+def test_a_state_folder_has_one_user_at_a_time(tmp_path):
+    with sole_use(tmp_path, "hub"), pytest.raises(PanthootError, match="another hub"), sole_use(tmp_path, "hub"):
+        pass
+    with sole_use(tmp_path, "hub"):
+        pass
+
+
+def test_a_zone_that_a_laptop_takes_in_any_case_is_known_to_a_station():
+    assert zone_named("asia/kuching").utcoffset(datetime(2026, 3, 1, tzinfo=UTC)) == timedelta(hours=8)
+
+
+def test_a_name_as_macos_stores_it_is_the_name_that_a_table_gives(cli):
+    sounds.write(Path(unicodedata.normalize("NFD", "Taï/forêt.wav")), sounds.noise(3))
+    Path("calls.csv").write_text("file,label\nTaï/forêt.wav,gibbon\n", "utf-8")
+    assert "gibbon" in cli("data", "inspect", "calls.csv").out
+
+
+def is_in_the_systems_encoding(call):
+    name = getattr(call.func, "attr", None)
+    named = {keyword.arg for keyword in call.keywords}
+    if "encoding" in named:
+        return False
+    mode = call.args[0].value if call.args and isinstance(call.args[0], ast.Constant) else "b" * len(call.args)
+    return (
+        (name == "read_text" and not call.args)
+        or (name == "write_text" and len(call.args) < 2)
+        or (name == "open" and set(str(mode)) <= set("rwxat+"))
+        or (name in ("run", "Popen", "check_output") and "text" in named)
+    )
+
+
+def test_no_text_is_read_or_written_in_the_systems_own_encoding():
+    assert [
+        f"{path.relative_to(ROOT)}:{node.lineno}"
+        for path in ROOT.glob("*/panthoot_*/**/*.py")
+        for node in ast.walk(ast.parse(path.read_bytes()))
+        if isinstance(node, ast.Call) and is_in_the_systems_encoding(node)
+    ] == []

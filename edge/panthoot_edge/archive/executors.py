@@ -10,8 +10,6 @@ from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from panthoot_edge.common.errors import PanthootError, needs_extra
-from panthoot_edge.common.logs import log_to_stderr
-from panthoot_edge.common.terminal import write_utf8
 
 T = TypeVar("T")
 AHEAD = 8
@@ -55,7 +53,7 @@ def executor_for(workers: int | None, scheduler: str | None, batches: int) -> It
 
         # Forking spares each worker the imports. It happens at the first submission, before any thread exists.
         context = multiprocessing.get_context(START_METHOD)
-        pool = ProcessPoolExecutor(workers, context, _become_worker, (START_METHOD,))
+        pool = ProcessPoolExecutor(workers, context, _become_worker)
         try:
             pool.submit(int)
             yield pool, AHEAD * workers
@@ -63,7 +61,7 @@ def executor_for(workers: int | None, scheduler: str | None, batches: int) -> It
             pool.shutdown(cancel_futures=True)
 
 
-def _become_worker(start_method: str) -> None:
+def _become_worker() -> None:
     """A worker ends quietly on Ctrl-C, and does not outlive a parent that was killed."""
     import multiprocessing
 
@@ -73,7 +71,4 @@ def _become_worker(start_method: str) -> None:
             os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-    if start_method == "spawn":  # it inherits nothing
-        log_to_stderr()
-        write_utf8()
     threading.Thread(target=follow_parent, daemon=True).start()

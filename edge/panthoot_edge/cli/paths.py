@@ -10,6 +10,9 @@ from typer import Typer
 
 from panthoot_edge.common.wildcards import as_typed, matching
 
+AS_TYPED = "panthoot.as_typed"
+"""In a context's `meta`: the arguments with their wildcards, for suggesting the next command."""
+
 
 def with_paths_filled_in(app: Typer) -> Typer:
     """The same commands, which read their paths as a Unix shell would."""
@@ -27,8 +30,9 @@ def _filling_in(command: Callable[..., Any]) -> Callable[..., Any]:
     @wraps(command)
     def filled_in(**given: Any) -> Any:
         paths = {name: new for name, value in given.items() if (new := _paths(name, value)) != value}
-        if context := given.get("context"):  # settings are read from there
-            context.params.update(paths)
+        if context := given.get("context"):
+            context.meta[AS_TYPED] = given
+            context.params.update(paths)  # settings are read from there
         return command(**given | paths)
 
     return filled_in

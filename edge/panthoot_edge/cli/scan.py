@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from typer import Context, Exit, Option, Typer
 
 from panthoot_edge.cli import options
+from panthoot_edge.cli.paths import AS_TYPED
 from panthoot_edge.common.errors import PanthootError
 from panthoot_edge.common.wording import command, say_next
 
@@ -67,9 +68,10 @@ def scan(
     if out and settings.format in ("csv", "jsonl"):
         given = {"--timezone": settings.timezone, "--deployments": settings.deployments, "--date-order": date_order}
         placing = [f"{flag}={value}" for flag, value in given.items() if value]
-        report = command("report", out, *audio, "--out", "report", *placing)
+        typed = context.meta[AS_TYPED]["audio"]
+        report = command("report", out, *typed, "--out", "report", *placing)
         log.info("The events are in %s. For plots and the tables of a paper, run: %s", out, report)
-        say_next("to hear a sample and learn how many are right", "review", out, *audio)
+        say_next("to hear a sample and learn how many are right", "review", out, *typed)
     elif out:
         log.info("The table is in %s.", out)
     elif settings.format == "table" and not failures.count:
