@@ -15,7 +15,7 @@ from panthoot_edge.detect.model import load_model
 from tests.support import sounds
 from tests.support.broker import Inbox, Mosquitto
 from tests.support.microphone import VirtualMicrophone
-from tests.support.processes import DATA, Running, program
+from tests.support.processes import DATA, Running, program, with_slashes
 from tests.support.stations import APES
 
 settings.register_profile(
@@ -55,7 +55,7 @@ def cli(capfd):
 
     def invoke(*arguments, status=0):
         capfd.readouterr()
-        result = Result(run([str(argument) for argument in arguments]), *capfd.readouterr())
+        result = Result(run([str(argument) for argument in arguments]), *map(with_slashes, capfd.readouterr()))
         assert result.status == status, result.err
         return result
 

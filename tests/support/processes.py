@@ -1,4 +1,5 @@
 import os
+import re
 import shutil
 import signal
 import socket
@@ -25,6 +26,15 @@ def lacking(reason):
 def program(name):
     folders = [os.environ["PATH"], "/usr/sbin", "/usr/local/sbin", "/opt/homebrew/sbin"]
     return shutil.which(name, path=os.pathsep.join(folders)) or lacking(f"{name} is not installed")
+
+
+def with_slashes(text):
+    """On Windows, the paths below the current folder as the tests spell them."""
+
+    def respelt(path):
+        return path[0].replace("\\", "/") if Path(path[1]).is_dir() else path[0]
+
+    return re.sub(r"(?<![\w\\:.-])([\w.-]+)(\\[\w.-]+)+", respelt, text) if IS_WINDOWS else text
 
 
 def free_port():

@@ -66,7 +66,7 @@ def model(tmp_path_factory, backbone):
     return folder / "model.onnx"
 
 
-def test_three_boxes_a_class_serve_predict_evaluate_and_classify(model, cli, tmp_path):
+def test_three_boxes_a_class_serve_predict_evaluate_and_classify(model, cli, refused, tmp_path):
     new = boxed(tmp_path / "new", 50, 2)
     assert (
         predict(load_model(model), sounds.write(tmp_path / "a.wav", sounds.recording(3, [("whistle", 1, 2)], 9))).label
@@ -83,6 +83,9 @@ def test_three_boxes_a_class_serve_predict_evaluate_and_classify(model, cli, tmp
         ("whistle", "bird", "whistle", "7.000000"),
         ("hoot", "mammal", "", "14.000000"),
     ]
+    cli("classify", model, new, "--out", "labelled.txt")
+    assert list(csv.DictReader(io.StringIO((tmp_path / "labelled.txt").read_text()), delimiter="\t")) == rows
+    assert "give --out another name" in refused("classify", model, "labelled.txt", "--out", "labelled.txt")
     assert 350 < float(rows[2]["Low Freq (Hz)"]) < 500 < float(rows[2]["High Freq (Hz)"]) < 700
 
 

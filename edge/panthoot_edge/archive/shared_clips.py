@@ -54,7 +54,7 @@ def is_empty(folder: Path) -> bool:
 
 def new_folder(path: Path) -> Path:
     if not is_empty(path):
-        raise PanthootError(f"{path} is not empty; give a new folder as --out")
+        raise PanthootError(f"{path} is not empty; name a new folder")
     path.mkdir(parents=True, exist_ok=True)
     return path
 

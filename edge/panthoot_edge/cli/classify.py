@@ -1,11 +1,11 @@
 import logging
-import sys
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Exit, Option, Typer
 
 from panthoot_edge.cli import options
+from panthoot_edge.common.errors import PanthootError
 
 app = Typer()
 log = logging.getLogger(__name__)
@@ -17,14 +17,23 @@ def classify(
     data: Annotated[
         Path, Argument(metavar="DATA", help="A table of boxes, a recording beside one, or a folder of them.")
     ],
+    out: Annotated[Path | None, Option("--out", metavar="FILE.txt", help="Write the table there.")] = None,
     label_column: Annotated[str | None, Option(metavar="NAME", help="The column to copy as 'Given'.")] = None,
 ) -> None:
     """Label the boxes of a table with a sonotype model, as a table that Raven opens."""
     from panthoot_edge.detect.model import load_model
     from panthoot_edge.detect.sonotypes.classifier import Classifier
     from panthoot_edge.detect.sonotypes.labelling import label_boxes
+    from panthoot_edge.tables.output import format_of, output_to
 
-    problems = label_boxes(Classifier(load_model(model)), data, label_column, sys.stdout)
+    if format_of(out):
+        raise PanthootError(f"{out} cannot take a table for Raven; give --out a file whose name ends with .txt")
+    if out and out.resolve() == data.resolve():
+        raise PanthootError(f"{out} holds the boxes that are to be labelled; give --out another name")
+    with output_to(out) as table:
+        problems = label_boxes(Classifier(load_model(model)), data, label_column, table)
+    if out:
+        log.info("The table is in %s. Next, open it in Raven or in a spreadsheet.", out)
     for problem in problems:
         log.error("%s", problem)
     if problems:

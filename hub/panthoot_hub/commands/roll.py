@@ -47,7 +47,7 @@ class Roll:
 
 def read_roll(store: Store, settings: HubSettings) -> Roll:
     """Those in the hub's tables of places, those that it has heard, and those for which a command waits."""
-    roll = Roll(dict.fromkeys(read_places(settings.places, settings.deployments).stations))
+    roll = Roll(dict.fromkeys(read_places(settings.places, settings.deployments, order=settings.date_order).stations))
     with store.reading() as database:
         roll.health |= dict.fromkeys(name for (name,) in database.execute("SELECT station FROM commands"))
         for name, health, status in database.execute("SELECT name, health, status FROM stations"):

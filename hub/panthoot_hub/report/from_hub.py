@@ -89,7 +89,7 @@ class _Sites:
 
 def survey_of_hub(store: Store, settings: ReportSettings, failures: Failures) -> Survey:
     survey = Survey(partial(_clip_of, Alerts(store)), settings.first_day, settings.last_day, is_hub=True)
-    places = read_places(settings.places, settings.deployments, settings.zone)
+    places = read_places(settings.places, settings.deployments, settings.zone, settings.date_order)
     sites = _Sites(places, survey)
     with store.reading() as database:
         database.execute("BEGIN")  # one moment's effort and events

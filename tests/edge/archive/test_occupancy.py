@@ -79,7 +79,7 @@ def test_one_recorder_that_moves_is_two_sites_and_the_choice_is_told(occupancy):
     listened = [key for key, seconds in efforts(result).items() if seconds]
     assert [day for _, day in listened] == ["03-14", "03-15", "03-16", "03-17"]
     assert [site for site, _ in listened] == ["ridge", *[f"river/{SERIAL}"] * 2, f"river/{SERIAL} (2)"]
-    assert f"ridge (such as {Path('survey/ridge/14.wav')})" in result.err
+    assert "ridge (such as survey/ridge/14.wav)" in result.err
 
 
 def test_a_dead_microphone_is_no_effort_and_a_triggered_recorders_quiet_is(occupancy):
@@ -121,9 +121,7 @@ def test_files_without_a_time_are_counted_in_one_line_and_the_rest_is_done(occup
         recorded(Path(f"survey/ridge/{name}.wav"))
     result = occupancy(status=1)
     (line,) = [line for line in result.err.splitlines() if "no start time" in line]
-    assert line.replace("\\", "/").startswith(
-        "warning: 3 of 4 files have no start time. 1, such as survey/ridge/260314_061500.wav: "
-    )
+    assert line.startswith("warning: 3 of 4 files have no start time. 1, such as survey/ridge/260314_061500.wav: ")
     assert "--date-order" in line
     assert "2, such as survey/ridge/a.wav: neither its name nor its metadata" in line
     assert efforts(result) == {("ridge", "03-14"): 1}
