@@ -177,9 +177,9 @@ def test_a_recording_that_fits_no_row_or_two_is_named_and_left_out(occupancy):
         f"recorder,site,from,to\n{SERIAL},ridge,2026-03-12,2026-03-14\n{SERIAL},river,2026-03-14,\n"
     )
     result = occupancy("--deployments", "places.csv", status=1)
-    assert f"{early} fits no row of places.csv: it began on 2026-03-11" in result.err
-    assert f"{both} fits the lines 2, 3" in result.err
-    assert f"{stranger} fits no row of places.csv; add one for its recorder S9" in result.err
+    assert f"{early.as_posix()} fits no row of places.csv: it began on 2026-03-11" in result.err
+    assert f"{both.as_posix()} fits the lines 2, 3" in result.err
+    assert f"{stranger.as_posix()} fits no row of places.csv; add one for its recorder S9" in result.err
     assert efforts(result) == {("ridge", "03-15"): None, ("river", "03-15"): 1}
 
 
