@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint check-install setup system-packages bundled bench accuracy faults
+.PHONY: demo test lint check-install check-wheels setup system-packages bundled bench accuracy faults
 
 demo: .venv/.base
 	$(BIN)/panthoot demo
@@ -18,6 +18,10 @@ lint: .venv/.everything
 
 check-install: .venv/.base
 	scripts/check-install
+
+check-wheels: | $(BIN)/pip
+	$(BIN)/pip install --quiet uv
+	scripts/check-wheels
 
 setup: system-packages .venv/.everything build/birdnet/ready
 
