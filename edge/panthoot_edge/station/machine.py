@@ -67,7 +67,9 @@ def _lock(folder: Path, stack: ExitStack) -> bool:
 
 def cpu_load() -> float | None:
     """Over the last five minutes, as a share of all cores."""
-    return None if sys.platform == "win32" else round(os.getloadavg()[1] / (os.cpu_count() or 1), 2)
+    if sys.platform == "win32":
+        return None
+    return round(os.getloadavg()[1] / (os.cpu_count() or 1), 2)
 
 
 def cpu_temperature_c(root: Path = Path("/sys/class")) -> float | None:

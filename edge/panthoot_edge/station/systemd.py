@@ -2,11 +2,14 @@
 
 import os
 import socket
+import sys
 import time
 from contextlib import suppress
 
 
 def notify(state: str) -> None:
+    if sys.platform == "win32":
+        return
     if address := os.environ.get("NOTIFY_SOCKET"):
         with suppress(OSError), socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as channel:
             channel.setblocking(False)

@@ -20,6 +20,7 @@ def on(schedule, *times):
     return [schedule.is_on(datetime.fromisoformat(time).timestamp()) for time in times]
 
 
+@pytest.mark.skipif(not hasattr(time, "tzset"), reason="this Python cannot change its own zone")
 def test_clock_times_follow_the_stations_zone_through_summer_time_whatever_the_computers(monkeypatch):
     monkeypatch.setenv("TZ", "Pacific/Auckland")
     time.tzset()
