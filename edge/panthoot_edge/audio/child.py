@@ -18,10 +18,10 @@ AU_HEADER = struct.Struct(">4sIIIII")
 AU_FLOAT32 = 6
 PIPE_BYTES = 2**18
 """A whole block fits, so that it takes one wake-up to pass on."""
-APART: dict[str, Any] = (
-    {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP} if sys.platform == "win32" else {"start_new_session": True}
-)
+APART: dict[str, Any] = {"start_new_session": True}
 """For a child that Ctrl-C must not reach, since the station ends it itself."""
+if sys.platform == "win32":
+    APART = {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP}
 KEPT_BYTES = 4096
 """Of the start and of the end of what a child says on standard error, however long it goes on."""
 

@@ -162,7 +162,7 @@ def phone(tmp_path, scene):
 def test_files_that_players_play_are_scanned_without_a_decoders_complaints(cli, phone):
     result = cli("scan", APES, phone)
     assert all(re.search(f"chimpanzee .*{path.name}", result.out) for path in phone.iterdir())
-    assert len(result.err.splitlines()) == 2  # the files without a time, and the count of events
+    assert len(result.err.splitlines()) == 3  # the files without a time, the count of events, and what to do next
 
 
 def test_without_ffmpeg_each_file_that_needs_it_is_named(cli, phone, monkeypatch):
@@ -197,6 +197,7 @@ def test_sound_under_another_name_is_named(cli, scene, tmp_path):
     assert line.endswith("card/REC0001, card/b.wav.bak")
 
 
+@unix_only
 def test_on_windows_a_name_in_any_script_reaches_the_call_that_takes_wide_letters(monkeypatch, tmp_path):
     soundfile.write(path := tmp_path / "Chimpanzé 猿.wav", np.ones(800) / 2, 8000)
     opened, library = [], soundfile._snd

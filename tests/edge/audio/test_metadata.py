@@ -10,6 +10,7 @@ from panthoot_edge.audio.file import AudioFile
 from panthoot_edge.audio.metadata import origin_of
 from panthoot_edge.common.dates import read_dates
 from panthoot_edge.common.errors import PanthootError
+from tests.support.processes import IS_WINDOWS
 from tests.support.recorders import SERIAL, comment, guano, recorded
 
 KUCHING = ZoneInfo("Asia/Kuching")
@@ -193,6 +194,7 @@ def test_any_name_or_note_gives_a_time_in_utc_or_a_cause(parts):
     ],
 )
 def test_a_tables_dates_are_read_in_their_usual_spellings(form):
+    form = form.replace("%-", "%#") if IS_WINDOWS else form
     days = [date(2026, 3, 4), date(2026, 3, 14)]
     assert (
         list(read_dates([f"{day:{form}}" for day in days] + ["100032", "ridge", "May", "march 3", "1-2"]).values())
