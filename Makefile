@@ -14,6 +14,7 @@ lint: .venv/.everything
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/mypy --platform win32 --cache-dir .mypy_cache/win32 edge hub
 	$(BIN)/lint-imports --no-cache
 
 check-install: .venv/.base
