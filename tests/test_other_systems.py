@@ -206,8 +206,12 @@ def test_a_fleet_for_linux_stations_is_the_same_from_any_laptop(cli, refused, mo
             lambda _: {"url": "https://example.org/p.git", "vcs_info": {"vcs": "git", "commit_id": "c0ffee"}},
             'pip install "panthoot[hub] @ git+https://example.org/p.git@c0ffee"',
         ),
+        (
+            lambda _: {"url": "file:///copy", "vcs_info": {"vcs": "git", "commit_id": "c0ffee"}},
+            'pip install "panthoot[hub] @ git+file://localhost/copy@c0ffee"',
+        ),
     ],
-    ids=["folder", "deleted wheel", "git"],
+    ids=["folder", "deleted wheel", "git", "git on this disk"],
 )
 def test_a_missing_extra_is_fetched_from_where_panthoot_came(origin, command, tmp_path, monkeypatch):
     (info := tmp_path / "My downloads/panthoot-0.dist-info").mkdir(parents=True)

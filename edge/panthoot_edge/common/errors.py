@@ -44,6 +44,7 @@ def _installing(extra: str) -> str:
     origin = json.loads(next(filter(None, notes), "{}"))
     url, source = origin.get("url", ""), ""
     if git := origin.get("vcs_info"):
+        url = url.replace("file:///", "file://localhost/")  # older pips want a host here
         source = f"panthoot[{extra}] @ {git['vcs']}+{url}@{git['commit_id']}"
     elif url.startswith("file:///") and (path := Path(url2pathname(urlsplit(url).path))).exists():
         source = f"{path}[{extra}]"
