@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint check-install check-wheels setup system-packages bundled bench accuracy faults
+.PHONY: demo test lint check-install check-wheels setup system-packages bundled bench bench-training check-arm accuracy faults
 
 demo: .venv/.base
 	$(BIN)/panthoot demo
