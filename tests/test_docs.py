@@ -2,7 +2,6 @@
 
 import json
 import re
-import shlex
 import shutil
 import subprocess
 import sys
@@ -11,7 +10,6 @@ from unittest.mock import Mock
 
 import jsonschema
 import pytest
-from playwright.sync_api import expect
 
 from panthoot_edge.archive.settings import ScanSettings
 from panthoot_edge.cli.main import commands
@@ -26,11 +24,10 @@ from panthoot_trainer.settings import TrainSettings
 from tests.support import sounds
 from tests.support.fleet import start_provisioned
 from tests.support.hub import Site
+from tests.support.manual import PAGES, ROOT, TUTORIALS, blocks, commands_in
 from tests.support.processes import until
 from tests.support.stations import FOREST, RATE, SCENE, lasting
 
-ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 SCHEMA = json.loads((ROOT / "docs/messages.schema.json").read_text())
 
 
@@ -38,14 +35,9 @@ def text_of(name):
     return (ROOT / "docs" / name).read_text()
 
 
-def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
-
-
-def commands_in(page):
-    """Those that are Panthoot's. CI runs the lines with make and pip, and `scripts/check-install` the installer."""
-    lines = [line for block in blocks(page, "sh") for line in block.replace("\\\n", " ").splitlines()]
-    return [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("panthoot ")]
+def all_commands_in(page):
+    """CI runs the lines with make and pip, and `scripts/check-install` the installer."""
+    return commands_in("".join(blocks(page, "sh")))
 
 
 @pytest.fixture
@@ -76,7 +68,9 @@ def desk(tmp_path, monkeypatch):
     return tmp_path
 
 
-@pytest.mark.parametrize("page_file", [page for page in PAGES[1:] if commands_in(page)], ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page_file", [page for page in PAGES if page not in TUTORIALS and all_commands_in(page)], ids=lambda page: page.name
+)
 def test_the_commands_of_a_page_run_in_order(
     page_file, desk, cli, start, stopped_broker, subscribe, microphone, monkeypatch
 ):
@@ -89,7 +83,7 @@ def test_the_commands_of_a_page_run_in_order(
     for name, value in microphone.env.items() if page_file.name in ("station.md", "fleet.md") else ():
         monkeypatch.setenv(name, value)
     servers, site = [], None
-    for words in commands_in(page_file):
+    for words in all_commands_in(page_file):
         words = [word.replace("broker.example.org", f"127.0.0.1:{stopped_broker.port}") for word in words]
         words, target = (words[:-2], words[-1]) if ">" in words else (words, None)
         if words[0] in ("listen", "watch", "hub", "review") and "dawn.wav" not in words:
@@ -106,18 +100,6 @@ def test_the_commands_of_a_page_run_in_order(
     if site:
         assert until(lambda: site.events() or site.get("stations")["stations"])
     assert [server.stop() for server in servers] == [0] * len(servers)
-
-
-def test_from_raven_tables_to_an_alert_on_the_hubs_page(desk, cli, start, broker, page, monkeypatch):
-    """The README's path, with a recording in place of the microphone."""
-    monkeypatch.setenv("PANTHOOT_BROKER", broker.url)
-    for words in commands_in(ROOT / "README.md"):
-        if words[0] == "hub":
-            page.goto(Site(start(*words)).connected().url)
-        else:
-            cli(*words, *(["--input", "recordings/river_20270106_060000.wav"] if words[0] == "listen" else []))
-    page.locator("#events button", has_text="gibbon").wait_for(timeout=20_000)
-    expect(page.locator("#events .label")).to_have_text(["argus", "gibbon"], timeout=30_000)
 
 
 def test_the_python_examples_run(desk):
@@ -153,7 +135,18 @@ def test_the_schema_is_the_codes_and_holds_for_real_and_documented_messages(cli,
             jsonschema.validate(message, SCHEMA | {"anyOf": [{"$ref": f"#/$defs/{kind}"}]})
 
 
+def anchors_of(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text("utf-8"), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
 @pytest.mark.parametrize("page_file", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page_file):
-    targets = re.findall(r"\]\((?!http)([^)#]+)", page_file.read_text())
-    assert [target for target in targets if not (page_file.parent / target).exists()] == []
+    for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)", page_file.read_text("utf-8")):
+        target = page_file.parent / name if name else page_file
+        assert target.exists(), name
+        assert not anchor or anchor in anchors_of(target), f"{name}#{anchor}"
+
+
+def test_the_readme_leads_to_every_page():
+    assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in PAGES[0].read_text("utf-8")] == []

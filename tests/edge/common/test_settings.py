@@ -84,7 +84,7 @@ def test_what_is_set_for_a_station_breaks_no_other_command(monkeypatch):
     Path("station.yaml").write_text("input: USB\nbroker: mqtt://localhost:1884\nschedule: [05:00 to 09:00]")
     monkeypatch.setenv("PANTHOOT_CONFIG", "station.yaml")
     assert load_settings(StationSettings, {}).schedule == ("05:00 to 09:00",)
-    assert load_settings(TrainSettings, {}) == TrainSettings()
+    assert load_settings(TrainSettings, {}) == TrainSettings(timezone="UTC")
     assert load_settings(ScanSettings, {}) == ScanSettings(timezone="UTC")
     assert load_settings(ExportSettings, {}) == ExportSettings()
     assert load_settings(HubSettings, {}).broker == "mqtt://localhost:1884"
