@@ -1,7 +1,7 @@
 """Each tutorial is followed to its end, in a terminal and a browser, and must answer as its page shows.
 
-`make check-tutorials` follows them word for word from an installed wheel, and can renew their pictures. Here they get
-free ports, and train only briefly.
+`make check-tutorials` follows them word for word from fresh installs, and with TESTS_PICTURES=FOLDER takes their
+pictures anew. Otherwise they get free ports, and train only briefly.
 """
 
 import csv
@@ -15,12 +15,11 @@ from playwright.sync_api import expect
 from panthoot_edge.demo.practice import recordings
 from tests.support import peers
 from tests.support.hub import Site
-from tests.support.manual import ROOT, lacking, steps_of
-from tests.support.processes import free_port, until
+from tests.support.manual import ROOT, not_said, steps_of
+from tests.support.processes import INSTALLED, free_port, lacking, until
 from tests.support.search import QUICK
 
-IS_WORD_FOR_WORD = "TUTORIALS_WORD_FOR_WORD" in os.environ
-PICTURES = os.environ.get("TUTORIALS_PICTURES")
+PICTURES = os.environ.get("TESTS_PICTURES")
 expect.set_options(timeout=30_000)
 
 
@@ -29,7 +28,7 @@ def follow(start, page, monkeypatch):
     """Runs a tutorial's commands, and yields after each with its name, and the site of one that serves a page."""
     page.set_viewport_size({"width": 1200, "height": 720})
     station = {}
-    if not IS_WORD_FOR_WORD:
+    if not INSTALLED:
         for name, value in (QUICK | {"PANTHOOT_PORT": 0, "PANTHOOT_EMBEDDED_PORT": (port := free_port())}).items():
             monkeypatch.setenv(name, str(value))
         station = {"PANTHOOT_BROKER": f"mqtt://127.0.0.1:{port}"}
@@ -43,7 +42,7 @@ def follow(start, page, monkeypatch):
                 else:
                     assert running.wait(600) == 0, running.err
             print(f"$ panthoot {' '.join(words)}\n{running.out}{running.err}")
-            assert lacking(shown, running.out + running.err) == []
+            assert not_said(shown, running.out + running.err) == []
             yield words[0], site
 
     return steps
@@ -94,6 +93,8 @@ def rows_of(path):
 def test_from_no_data_to_a_closed_chainsaw_incident(follow, page):
     sites = dict(follow("start-chainsaws.md"))
     expect(page.locator("#threats")).to_contain_text("chainsaw", ignore_case=True)
+    expect(page.locator("#by-hour .reading")).to_contain_text("too little for a rate")
+    expect(page.locator("#events")).not_to_contain_text("going on")
     picture(page, "start-chainsaws.png")
     page.locator("#threats").get_by_role("button", name="I will take it").click()
     page.fill("#ranger", "A ranger")
@@ -106,14 +107,15 @@ def test_from_no_data_to_a_closed_chainsaw_incident(follow, page):
 
 def test_from_birdnet_to_its_precision(follow, page):
     if not peers.BIRDNET.exists():
-        pytest.skip("BirdNET's weights are not there; `make setup` fetches them")
+        lacking("BirdNET's weights are not there; `make setup` fetches them")
     for path in (peers.BIRDNET, peers.BIRDNET_LABELS):
         shutil.copy(path, path.name)
     site = dict(follow("start-model.md"))["review"]
     expect(page.locator(".card .no[aria-disabled=false]").first).to_be_visible()
     picture(page, "start-model.png")
-    for card in page.locator(".card", has_text="Siren").all():
-        card.locator(".no").click()
-    until(lambda: {event["verdict"] for event in site.events() if event["label"] == "Siren"} == {"background"})
+    assert {event["site"] for event in site.events()} == {"East ridge", "River camp"}
+    for card in page.locator(".card").all():
+        card.get_by_role("button", name="No", exact=True).click()
+    until(lambda: [event["verdict"] for event in site.events("verdict=reviewed")] == ["background"] * 10)
     assert site.running.stop() == 0
-    assert "Siren" in site.running.out
+    assert "siren" in site.running.out

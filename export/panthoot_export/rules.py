@@ -27,7 +27,10 @@ SENSIBLE = (0.15, 0.96)
 """Thresholds outside this range only serve as neighbours: there, another site's scores would shift the most."""
 # What is minimised: the share of calls missed, plus these.
 PER_FALSE_ALERT_AN_HOUR = 0.01
-PER_SECOND_OF_DELAY = 0.01
+PER_SECOND_OF_DELAY = 0.03
+OVER_THE_AVERAGE_S = 0.06
+"""Validation audio holds few of a forest's brief sounds, which only averaging keeps out. With this and the delay, an
+average of 1.5 s is best unless the audio shows otherwise, and one false alert more or less moves that little."""
 ALWAYS_IN_FALSE_ALARM = 2.0
 """Being stuck on costs twice as much as missing every call, however little audio there is to count false alerts in."""
 SMOOTHING = 1.0
@@ -85,12 +88,11 @@ def _cost(evidence: Evidence, rule: Rule) -> float:
     false, others_s = events_in(evidence.others, "", rule, timing), len(evidence.others) * timing.step_s
     # One endless false event is worse than one short one.
     count = sum(max(1, alarm_s([event]) / 10) for event in false)
-    # A few minutes of validation audio hold few of a forest's brief sounds, which only averaging keeps out.
-    count += timing.step_s / rule.average_s
     by_count = PER_FALSE_ALERT_AN_HOUR * count / max(others_s / 3600, 0.1)
     delay_s = statistics.fmean(delays_s) if delays_s else rule.average_s + timing.window_s
     return (
         len(verdicts.missed) / len(evidence.calls)
         + max(by_count, ALWAYS_IN_FALSE_ALARM * alarm_s(false) / others_s)
         + PER_SECOND_OF_DELAY * delay_s
+        + OVER_THE_AVERAGE_S / rule.average_s
     )

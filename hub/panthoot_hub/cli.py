@@ -112,10 +112,15 @@ def review(
     timezone: Annotated[
         str | None, Option(metavar="ZONE", help="For clock times. [default: each recorder's own clock]")
     ] = None,
+    deployments: Annotated[
+        Path | None, Option(metavar="FILE", help="The scan's table of sites, for the recordings without events.")
+    ] = None,
+    date_order: Annotated[Literal["ymd", "dmy", "mdy"] | None, Option(help="As it was given to `scan`.")] = None,
     port: Port = None,
     host: Host = None,
 ) -> None:
     """Judge a sample of scan's results and learn their precision, or take a search from its example to a model."""
+    from panthoot_edge.archive.deployments import Deployments
     from panthoot_edge.archive.search_loop import is_project, open_project
     from panthoot_edge.common.rows import write_rows
     from panthoot_edge.common.settings import load_settings
@@ -132,7 +137,8 @@ def review(
         with closing(open_project(results)) as project:
             serve(search_app(project, results.resolve().name, settings), settings)
         return
-    wanted = opening.Wanted(per_band, unflagged, settings.zone if settings.timezone else None)
+    sites = Deployments(deployments, date_order) if deployments else None
+    wanted = opening.Wanted(per_band, unflagged, settings.zone if settings.timezone else None, sites, date_order)
     with opening.review_of(results, audio or [], verdicts or [], wanted) as store:
         serve(scan_app(store, results, settings), settings)
         with store.reading() as database:

@@ -80,7 +80,7 @@ def test_a_custom_classifier_finds_its_labels_and_scores_as_in_litert(cli, tmp_p
     chosen = [labels[column] for column in kept]
     text = cli("import", "Mine.tflite", "--out", "m.onnx", "--labels", ",".join(chosen), "--step-s", 1.5).out
     assert "Mine, a classifier on BirdNET" in text
-    assert "hears 3 s at 48000 Hz, every 1.5 s" in text
+    assert "scores 3 s at 48000 Hz, every 1.5 s" in text
     path = sounds.write(tmp_path / "a.wav", np.random.default_rng(0).normal(0, 0.1, 288000), 48000)
     model = load_model("m.onnx")
     assert model.labels == ("background", *chosen)

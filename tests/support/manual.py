@@ -25,7 +25,7 @@ def steps_of(page):
     return [(commands_in(commands), shown.splitlines()) for commands, shown in found]
 
 
-def lacking(shown, said):
+def not_said(shown, said):
     """The shown lines that were not said. Numbers, ids and a path's slashes may differ."""
 
     def plain(line):

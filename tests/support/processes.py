@@ -11,7 +11,9 @@ from pathlib import Path
 
 import pytest
 
-PANTHOOT = [sys.executable, "-m", "panthoot_edge"]
+INSTALLED = os.environ.get("TESTS_PANTHOOT")
+"""Another install's `panthoot`, to be run in place of this checkout's."""
+PANTHOOT = [INSTALLED] if INSTALLED else [sys.executable, "-m", "panthoot_edge"]
 DATA = Path(os.environ.get("PANTHOOT_DATA", Path(__file__).parents[3] / "shared" / "data")).resolve()
 IS_WINDOWS = sys.platform == "win32"
 unix_only = pytest.mark.skipif(IS_WINDOWS, reason="it needs Unix's signals, terminals, links or rights to files")

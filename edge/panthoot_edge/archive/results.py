@@ -42,12 +42,12 @@ def write_results(
     """Its tables are read before the first file is scanned."""
     format = settings.format
     deployments = Deployments(settings.deployments, settings.date_order) if settings.deployments else None
-    results = placed(scanned, deployments, settings.zone, failures)
+    sources = _sources(job)
+    results = _summed_up(placed(scanned, deployments, settings.zone, failures), sources)
     if not deployments and format in ("jsonl", "csv", "raven"):
         sites = guessed_sites(files, settings.date_order)
         results = (result._replace(site=sites.get(result.path)) for result in results)
     front, second = job.model.card.front_end, SONOTYPE_COLUMNS if job.classifier else ()
-    sources = _sources(job)
     if format == "jsonl" or format == "csv":
         columns = (*COLUMNS, *second, *SOURCE_COLUMNS, *["confirmed_by"] * bool(job.confirm))
         write_rows(_rows(results, sources), columns, format, out)
@@ -102,18 +102,20 @@ def _table(results: Iterable[Placed], sources: dict[str, Row], out: TextIO, *, w
         where = f"{when:<25}  " + f"{site:<12}  " * with_sites
         out.write(printable(f"{where}{label:<16}  {score:>5}  {start:>11}  {end:>11}  {file}") + "\n")
 
+    for number, (result, row) in enumerate((own, row) for own in results for row in _rows([own], sources)):
+        if not number:
+            write("local time", "site", "label", "score", "start", "end", "file")
+        when, start, end = result.local_time(row["start_s"]), clock_time(row["start_s"]), clock_time(row["end_s"])
+        write(for_the_eye(when) or "-", result.site or "-", _name(row), f"{row['score']:.2f}", start, end, row["file"])
+
+
+def _summed_up(results: Iterable[Placed], sources: dict[str, Row]) -> Iterator[Placed]:
+    """After the last, it says what was found."""
     files, labels = 0, Counter[str]()
     for result in results:
         files += 1
-        for row in _rows([result], sources):
-            if not labels:
-                write("local time", "site", "label", "score", "start", "end", "file")
-            labels[row["label"]] += 1
-            when, start, end = (
-                for_the_eye(result.local_time(row["start_s"])),
-                *map(clock_time, (row["start_s"], row["end_s"])),
-            )
-            write(when or "-", result.site or "-", _name(row), f"{row['score']:.2f}", start, end, row["file"])
+        labels.update(event.label for event in result.scanned.events)
+        yield result
     if files:
         found = (
             f"{count} {label} (threshold {sources[label]['threshold']:g})" for label, count in labels.most_common()

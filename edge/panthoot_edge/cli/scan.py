@@ -71,7 +71,7 @@ def scan(
         typed = context.meta[AS_TYPED]["audio"]
         report = command("report", out, *typed, "--out", "report", *placing)
         log.info("The events are in %s. For plots and the tables of a paper, run: %s", out, report)
-        say_next("to hear a sample and learn how many are right", "review", out, *typed)
+        say_next("to hear a sample and learn how many are right", "review", out, *typed, *placing)
     elif out:
         log.info("The table is in %s.", out)
     elif settings.format == "table" and not failures.count:

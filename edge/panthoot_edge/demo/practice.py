@@ -49,7 +49,7 @@ def write_practice(folder: Path) -> int:
         (path := folder / "card" / name).parent.mkdir(parents=True, exist_ok=True)
         soundfile.write(path, samples, RATE)
         count += 1
-    for name, sound in (("gibbon", great_call(rng)), ("chainsaw", chainsaw(rng, 20))):
+    for name, sound in (("gibbon", great_call(rng)), ("chainsaw", chainsaw(rng, 10))):
         background = forest(rng, len(sound) / RATE + 1)[: len(sound)]
         soundfile.write(folder / f"{name}.wav", sound + background * np.float32(0.3), RATE)
     (folder / "sites.csv").write_text(SITES, "utf-8")

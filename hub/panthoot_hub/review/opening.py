@@ -12,10 +12,12 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
+from panthoot_edge.archive.deployments import Deployments
 from panthoot_edge.archive.sites import choose_sites
 from panthoot_edge.audio.file import AudioFile
 from panthoot_edge.audio.finding import find_audio
 from panthoot_edge.audio.metadata import Origin, origin_of
+from panthoot_edge.common.dates import DateOrder
 from panthoot_edge.common.errors import PanthootError
 from panthoot_edge.common.labels import is_background, is_unsure
 from panthoot_edge.common.progress import progress
@@ -35,6 +37,8 @@ class Wanted(NamedTuple):
     per_band: int = 10
     unflagged: int = 20
     zone: tzinfo | None = None
+    deployments: Deployments | None = None
+    date_order: DateOrder | None = None
 
 
 @contextmanager
@@ -68,7 +72,7 @@ def review_of(results: Path, audio: Sequence[Path], more: Sequence[Path], wanted
             # Another review of these results may have stored some since they were read.
             read_until = max((one.at for one in own.given), default=0)
             given += map(Given.of, database.execute("SELECT * FROM verdicts WHERE given > ?", (read_until,)).fetchall())
-            _store(database, found, given, wanted.zone)
+            _store(database, found, given, wanted)
         yield store
 
 
@@ -121,18 +125,22 @@ def give_verdicts(found: list[Found], given: list[Given]) -> list[Found]:
     return others
 
 
-def _store(database: sqlite3.Connection, found: list[Found], given: list[Given], zone: tzinfo | None) -> None:
+def _store(database: sqlite3.Connection, found: list[Found], given: list[Given], wanted: Wanted) -> None:
     for table in ("events", "verdicts", "labels"):
         database.execute(f"DELETE FROM {table}")
     for own in given:
         own.store(database)
     paths = sorted(map(Path, {event.file for event in found}))
     sites = {str(path): site for path, site in choose_sites({p: _named_origin(p) for p in paths}).items()}
+    if wanted.deployments:
+        for path in paths:
+            with suppress(PanthootError, OSError), AudioFile(path) as audio:  # `scan` named those that fit no row
+                sites[str(path)] = wanted.deployments.of(path, audio.origin(wanted.date_order), wanted.zone).site
     sites |= {event.file: event.site for event in found if event.site}
     database.executemany(
         "INSERT INTO events (n, station, id, label, at, score, message, verdict, part, clip, sampled, draw, carried, "
         "synced, ended) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0, 1)",
-        (_row(event, sites[event.file], zone) for event in found),
+        (_row(event, sites[event.file], wanted.zone) for event in found),
     )
     labels = {event.box.label for event in found} | {event.verdict.heard for event in found if event.verdict}
     database.executemany("INSERT INTO labels VALUES (?)", [(label,) for label in labels if not is_unsure(label)])

@@ -12,6 +12,9 @@ follow({
   load: async (own) => ({ activity: { ...(await api(`activity?${own}`)), query: own } }),
 });
 
+// One call in a station's first seconds would be thousands an hour, and flatten every other bar.
+const LEAST_HOURS = 0.016;
+
 class Chart {
   entries = [];
   /** The name of the bar that was chosen. Until one is, the highest is read out. */
@@ -40,10 +43,11 @@ class Chart {
   }
 
   draw(entries) {
-    const [names, rates] = [entries.map(this.nameOf), entries.map((entry) => entry.calls_per_h ?? 0)];
+    const [names, rates] = [entries.map(this.nameOf), entries.map((entry) => (entry.listened_h < LEAST_HOURS ? 0 : (entry.calls_per_h ?? 0)))];
     const [busiest, longest] = [Math.max(0, ...rates), Math.max(0, ...entries.map((entry) => entry.listened_h))];
     this.entries = entries;
-    this.index = names.includes(this.chosen) ? names.indexOf(this.chosen) : rates.lastIndexOf(busiest);
+    this.index = names.includes(this.chosen) ? names.indexOf(this.chosen) : entries.findLastIndex((entry, index) => rates[index] === busiest && entry.calls_per_h !== null);
+    if (this.index < 0) this.index = entries.length - 1;
     this.bars.dataset.scale = busiest ? `${figure(busiest)} an hour` : "";
     this.bars.style.gap = entries.length > 100 ? "0" : "";
     keepChildren(this.bars, names, () => element("div", "", element("div", "calls"), element("div", "effort"))).forEach((column, index) => {
@@ -62,6 +66,7 @@ class Chart {
 function inWords({ calls, calls_awaiting_effort: waiting, listened_h: hours, calls_per_h: rate }) {
   const more = waiting ? ` The listening for ${counted(waiting, "more call")} is not yet reported.` : "";
   if (rate === null) return waiting ? `${counted(waiting, "call")}, whose listening is not yet reported.` : "nobody was listening.";
+  if (hours < LEAST_HOURS) return `${counted(calls - waiting, "call")} in under a minute, which is too little for a rate.${more}`;
   return `${figure(rate)} an hour, from ${counted(calls - waiting, "call")} in ${figure(hours)}\u00a0h.${more}`;
 }
 
