@@ -17,11 +17,12 @@ def export(
     run: Annotated[Path, Argument(metavar="RUN", help="The folder that `train` wrote.")],
     out: Out,
     precision: Annotated[
-        str | None, Option(metavar="int8|float32", help="[default: int8 for tiny and the CNNs]")
+        str | None,
+        Option(metavar="int8|float32", help="int8 is smaller and faster. [default: int8 for tiny and the CNNs]"),
     ] = None,
     site_audio: Annotated[
         Path | None,
-        Option(metavar="DIR", help="Recordings of the site that hold no targets, to count false alerts on."),
+        Option(metavar="DIR", help="Recordings of the site that hold none of the calls, to count false alerts on."),
     ] = None,
     false_alerts_per_day: Annotated[
         float | None, Option(metavar="N", help="Set the thresholds for this rate on --site-audio.")
@@ -32,7 +33,7 @@ def export(
     notes: Notes = None,
     config: Config = None,
 ) -> None:
-    """Turn a run into a model file: convert it, check it against the trained model, and set its thresholds."""
+    """Make a model file from what `train` wrote. It checks the file, and picks each label's threshold."""
     from panthoot_edge.common.settings import load_settings
     from panthoot_export.settings import ExportSettings
 

@@ -287,7 +287,7 @@ def test_commands_are_kept_until_they_are_answered_or_withdrawn(listen, fleet, b
     until(lambda: len({own.topic for own in inbox.messages if "ridge/command/" in own.topic and not own.payload}) == 2)
     # Base camp did not hear those answers, so the station gives them again.
     assert fleet("waiting", "--wait", 30).count("the threshold is set") == 2
-    assert fleet("waiting") == "no command waits for an answer\n"
+    assert fleet("waiting") == "No command waits for an answer.\n"
     late = subscribe(broker, topic="panthoot/typo/#")
     assert until(lambda: [message.payload for message in late.messages]) == [b"[]"]
 

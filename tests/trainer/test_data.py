@@ -136,6 +136,12 @@ def test_inspect_shows_classes_and_problems(cli, tmp_path):
         assert problem in lines
 
 
+def test_inspect_ends_with_a_command_that_reads_the_data_alike(cli, tmp_path):
+    sounds.annotated(tmp_path / "site/A_20260105_060000.wav", 20, [("hoot", 2, 3.5)])
+    said = cli("data", "inspect", "site", "--unmarked", "background", "--label-map", "hoot=ape").err
+    assert said.endswith("panthoot train site --label-map=hoot=ape --unmarked=background --out run\n")
+
+
 def test_clips_are_cut_to_the_sample_and_keep_their_group(cli, refused, tmp_path):
     path = sounds.annotated(tmp_path / "site/A_20260105_060000.wav", 20, [("hoot", 2, 3.5), ("../=up", 8, 9)])
     cli("data", "clips", "site", "--out", "clips")

@@ -44,16 +44,17 @@ def evaluated(cli):
 def test_a_deaf_model_is_called_deaf_first_however_well_its_scores_sort(evaluated):
     day(0, [0.8] * 7), day(1, [0.8] * 7)
     said, figures = evaluated(model("deaf.onnx", 0.9995))
-    assert said.splitlines()[1].startswith("bang: 0 of 14 calls found")
+    assert said.splitlines()[1].startswith("For bang, it found 0 of 14 calls")
     assert "recall" not in said
-    assert re.search(r"0\.\d+ finds 14 with 0 false", said)
+    assert re.search(r"0\.\d+ would find 14, with 0 false", said)
     assert (figures["readiness"]["answer"], figures["events"]["share_found"]["high"]) == ("not ready", 0.2316)
 
 
 def test_fourteen_of_fourteen_is_not_certain_and_minutes_are_too_little(evaluated):
     day(0, [0.8] * 7), day(1, [0.8] * 7)
     said, figures = evaluated(model("good.onnx", 0.5))
-    assert "share found 1.000 [0.77-1.00]; precision 1.000 [0.77-1.00]" in said
+    assert "calls that it found is 1.000 [0.77-1.00]" in said
+    assert "its precision, is 1.000 [0.77-1.00]" in said
     assert (
         figures["files"]["recall"]
         == figures["files"]["labels"]["bang"]["recall"]

@@ -14,7 +14,7 @@ def test_evaluate_gives_its_figures_and_its_events_by_site_and_local_time(cli):
     placed = ("--deployments", "sites.csv", "--timezone", "Asia/Kuching", "--unmarked", "background", "--out", "out")
 
     result = cli("evaluate", "hoot.onnx", "data", *placed)
-    assert "At river: 1 of 1 calls found" in result.out
+    assert "At river, it found 1 of 1 call," in result.out
     assert "S2_20260314_220000Z.wav fits no row" in result.err
     assert list(json.loads(Path("out/figures.json").read_text())["sites"]) == ["<b>ridge", "river"]
     assert "<th>&lt;b&gt;ridge" in Path("out/report.html").read_text()

@@ -125,7 +125,7 @@ def test_annotated_recordings_need_a_word_on_unmarked_audio(cli, refused, tmp_pa
     front = load_model("model.onnx").card.front_end
     assert 250 < front.low_hz < 350 < 650 < front.high_hz < 750
     result = cli("evaluate", "model.onnx", "site", "--unmarked", "background", "--hold-out", "2026-01-04")
-    assert "hoot: 2 of 2 calls found, 0 false alerts" in result.out
+    assert "For hoot, it found 2 of 2 calls, and raised 0 false alerts" in result.out
     assert "trained on" not in result.err
 
 

@@ -129,8 +129,8 @@ def _trainable(dataset: Dataset, settings: TrainSettings) -> list[Example]:
     lacks_background = settings.model != "sonotype" and not is_background(labels[0])
     if dataset.annotated and lacks_background:
         raise PanthootError(
-            "there is no background to learn from: audio outside the boxes may hold calls that nobody marked, so it "
-            "is not used. If every call in these recordings is boxed, add --unmarked background; otherwise box some "
+            "there is no background to learn from: the sound that you did not mark may hold calls too, so it "
+            "is not used. If you marked every call in these recordings, add --unmarked background; otherwise mark some "
             "stretches as 'background', or add a folder of that name"
         )
     if len(labels) < 2:

@@ -38,7 +38,7 @@ class ResumeCache(Generic[T]):
             self._database = open_database(self._path, MIGRATIONS)
             self._database.execute("PRAGMA synchronous = NORMAL")
             if done := self._database.execute("SELECT count(*) FROM done").fetchone()[0]:
-                log.info("resuming: %d files are done already", done)
+                log.info("It is resuming, as %d files are done already.", done)
         except (OSError, sqlite3.Error) as error:
             log.warning("this cannot be resumed if it is stopped (%s: %s)", self._path, error)
             self._database = open_database(None, MIGRATIONS)

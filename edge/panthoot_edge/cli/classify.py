@@ -5,6 +5,7 @@ from typing import Annotated
 from typer import Argument, Exit, Option, Typer
 
 from panthoot_edge.cli import options
+from panthoot_edge.cli.scan import say_where_table_is
 from panthoot_edge.common.errors import PanthootError
 
 app = Typer()
@@ -20,7 +21,10 @@ def classify(
     out: Annotated[Path | None, Option("--out", metavar="FILE.txt", help="Write the table there.")] = None,
     label_column: Annotated[str | None, Option(metavar="NAME", help="The column to copy as 'Given'.")] = None,
 ) -> None:
-    """Label the boxes of a table with a sonotype model, as a table that Raven opens."""
+    """Name the kind of call in each box that you drew.
+
+    It takes a sonotype model, and writes a table that Raven opens.
+    """
     from panthoot_edge.detect.model import load_model
     from panthoot_edge.detect.sonotypes.classifier import Classifier
     from panthoot_edge.detect.sonotypes.labelling import label_boxes
@@ -33,7 +37,9 @@ def classify(
     with output_to(out) as table:
         problems = label_boxes(Classifier(load_model(model)), data, label_column, table)
     if out:
-        log.info("The table is in %s. Next, open it in Raven or in a spreadsheet.", out)
+        say_where_table_is(out, "Raven or a spreadsheet")
+    elif not problems:
+        log.info("Next, for a table that Raven opens, add: --out labelled.txt")
     for problem in problems:
         log.error("%s", problem)
     if problems:

@@ -12,17 +12,17 @@ app = Typer()
 @app.command()
 def demo(
     audio: Annotated[
-        Path | None, Argument(metavar="[AUDIO]", help="A recording to play. [default: a synthetic scene]")
+        Path | None, Argument(metavar="[AUDIO]", help="A recording to play. [default: a made-up one]")
     ] = None,
     web: Annotated[
         bool, Option("--web", help="Show the hub's page with a few simulated stations, until Ctrl-C.")
     ] = False,
-    port: Annotated[int, Option(min=0, max=65535, metavar="N", help="For --web.")] = 8000,
+    port: Annotated[int, Option(min=0, max=65535, metavar="N", help="The page's port, for --web.")] = 8000,
     practice: Annotated[
         Path | None, Option(metavar="DIR", help="Only write made-up recordings, for the manual's tutorials.")
     ] = None,
 ) -> None:
-    """Hear made-up apes and a chainsaw raise alerts, on this computer alone."""
+    """See made-up apes and a chainsaw raise alerts. It needs only this computer."""
     if practice:
         from panthoot_edge.demo.practice import write_practice
 

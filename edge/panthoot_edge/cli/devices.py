@@ -5,7 +5,7 @@ app = Typer()
 
 @app.command()
 def devices() -> None:
-    """List the microphones. Give `listen --input` a name, or part of one."""
+    """List the microphones. To use one, give its name, or a part of that, to `listen --input`."""
     from panthoot_edge.audio.devices import input_devices
     from panthoot_edge.common.text import printable
     from panthoot_edge.common.wording import say_next

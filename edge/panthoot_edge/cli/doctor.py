@@ -22,7 +22,10 @@ def doctor(
     username: options.Username = None,
     ca_file: options.CaFile = None,
 ) -> None:
-    """Check a station's model, microphone, speed, clock, disk and broker, and say how to mend each."""
+    """Check a station, and say how to mend what is wrong.
+
+    It tries the model, the microphone, the speed, the clock, the disk and the link to base camp.
+    """
     from panthoot_edge.common.settings import load_settings
     from panthoot_edge.common.text import printable
     from panthoot_edge.station.doctor import examine

@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Context, Option, Typer
 
 from panthoot_edge.cli import options
-from panthoot_edge.cli.scan import OutFile
+from panthoot_edge.cli.scan import OutFile, say_where_table_is
 from panthoot_edge.common.rows import RowFormat, write_rows
 
 app = Typer()
@@ -17,15 +17,18 @@ def events(
     context: Context,
     state_dir: options.StateDir = None,
     out: OutFile = None,
-    format: Annotated[RowFormat | None, Option(help="[default: table]")] = None,
-    label: Annotated[str | None, Option(metavar="NAME", help="Only this label.")] = None,
+    format: Annotated[RowFormat | None, Option(help="The kind of table. [default: table]")] = None,
+    label: Annotated[str | None, Option(metavar="NAME", help="List only this label.")] = None,
     since: Annotated[
-        datetime | None, Option(formats=["%Y-%m-%d"], metavar="DATE", help="From this UTC day on.")
+        datetime | None,
+        Option(formats=["%Y-%m-%d"], metavar="DATE", help="Begin with this day (in UTC), such as 2026-03-01."),
     ] = None,
-    effort: Annotated[bool, Option("--effort", help="The hours listened, instead of the events.")] = False,
+    effort: Annotated[
+        bool, Option("--effort", help="List the hours that it listened, in place of the events.")
+    ] = False,
     config: options.Config = None,
 ) -> None:
-    """List a station's journal. --state-dir may also be a station's card."""
+    """List what a station has heard. For a card that was carried home, give the card as --state-dir."""
     from panthoot_edge.common.settings import load_settings
     from panthoot_edge.station import records
     from panthoot_edge.station.settings import StationSettings
@@ -39,4 +42,6 @@ def events(
     with output_to(out) as table:
         write_rows(chosen, columns, format or format_of(out) or "table", table)
     if out:
-        log.info("The table is in %s.", out)
+        say_where_table_is(out)
+    elif not format:
+        log.info("Next, for a table that a spreadsheet opens, add: --out %s.csv", "effort" if effort else "events")

@@ -22,7 +22,10 @@ def listen(
     models: options.ModelArguments = None,
     input: Annotated[
         str | None,
-        Option(metavar="DEVICE|FILE|-|URL", help="A microphone, a file, - for 16-bit mono PCM, or a stream."),
+        Option(
+            metavar="DEVICE|FILE|-|URL",
+            help="A microphone, a file or a stream's address; or - for a pipe of 16-bit mono sound.",
+        ),
     ] = None,
     broker: options.Broker = None,
     station: options.Station = None,
@@ -32,7 +35,7 @@ def listen(
         int | None, Option(metavar="HZ", help="The sample rate of a pipe, or to ask of a microphone.")
     ] = None,
     channel: Annotated[int | None, Option(metavar="N", help="Use only this channel, counted from 1.")] = None,
-    realtime: Annotated[bool | None, Option("--realtime", help="Feed a file at the pace of the clock.")] = None,
+    realtime: Annotated[bool | None, Option("--realtime", help="Play a file at its true speed.")] = None,
     start_time: Annotated[
         str | None, Option(metavar="TIME", help="When a file that does not say so began, or `now`.")
     ] = None,
@@ -44,7 +47,7 @@ def listen(
     username: options.Username = None,
     ca_file: options.CaFile = None,
 ) -> None:
-    """Run a station: listen, detect, and publish alerts over MQTT."""
+    """Run a station, which listens and sends alerts until Ctrl-C."""
     from panthoot_edge.audio.source import NeedsRestart
     from panthoot_edge.common.settings import load_settings
     from panthoot_edge.station.active_models import ActiveModels

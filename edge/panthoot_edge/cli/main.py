@@ -47,7 +47,7 @@ def build(only: str | None = None) -> typer.Typer:
     def panthoot(
         context: typer.Context, version: bool = typer.Option(False, "--version", help="Show the version.")
     ) -> None:
-        """Train sound detectors, and run them on field recorders."""
+        """Find calls in recordings, and raise alerts from stations in the field. To begin, run: panthoot demo"""
         if version:
             print(f"panthoot {__version__}")
         elif context.invoked_subcommand is None:

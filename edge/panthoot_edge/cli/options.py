@@ -14,26 +14,47 @@ ModelArguments = Annotated[
     Argument(metavar="MODEL...", help="Model files, `starter` or `guard`. [default: `models` in the settings]"),
 ]
 AudioArguments = Annotated[list[Path], Argument(metavar="AUDIO...", help="Sound files, or folders of them.")]
-Config = Annotated[Path | None, Option(metavar="FILE", help="A YAML file of settings.")]
+Config = Annotated[
+    Path | None, Option(metavar="FILE", help="A file of settings, with lines such as `name: value` (YAML).")
+]
 Broker = Annotated[
-    str | None, Option(metavar="URL", help="mqtt://HOST[:PORT], or mqtts:// for TLS. [default: mqtt://localhost:1883]")
+    str | None,
+    Option(
+        metavar="URL",
+        help="The broker, which passes messages between stations and base camp: mqtt://HOST[:PORT], "
+        "or mqtts:// to encrypt them. [default: mqtt://localhost:1883]",
+    ),
 ]
 Username = Annotated[
-    str | None, Option(metavar="NAME", help="The broker login. Give its password in PANTHOOT_PASSWORD.")
+    str | None,
+    Option(metavar="NAME", help="The name to log in to the broker with. Give its password in PANTHOOT_PASSWORD."),
 ]
 CaFile = Annotated[
     Path | None, Option(metavar="FILE", help="The certificate that the broker's own is checked against.")
 ]
-Station = Annotated[str | None, Option(metavar="NAME", help="[default: the host's name]")]
-StateDir = Annotated[Path | None, Option(metavar="DIR", help="Where state is kept. [default: the user's state folder]")]
+Station = Annotated[str | None, Option(metavar="NAME", help="The station's name. [default: this computer's name]")]
+StateDir = Annotated[
+    Path | None,
+    Option(metavar="DIR", help="The folder in which it keeps its records. [default: one in your home folder]"),
+]
 Thresholds = Annotated[
-    list[str] | None, Option("--threshold", metavar="LABEL=SCORE", help="Replace a label's threshold.")
+    list[str] | None,
+    Option(
+        "--threshold",
+        metavar="LABEL=SCORE",
+        help="The score at which a label raises an alert, in place of the model's own.",
+    ),
 ]
 Confirm = Annotated[Path | None, Option(metavar="MODEL", help="Pass only the alerts that this model hears too.")]
-Sonotypes = Annotated[Path | None, Option(metavar="MODEL", help="Name each event's sonotype with this model.")]
+Sonotypes = Annotated[
+    Path | None, Option(metavar="MODEL", help="Name each event's kind of call with this sonotype model.")
+]
 Timezone = Annotated[str | None, Option(metavar="ZONE", help="The zone of times in file names, such as Asia/Kuching.")]
 DateOrder = Annotated[str | None, Option(metavar="ymd|dmy|mdy", help="How to read dates such as 260314 or 03/04/2026.")]
-Workers = Annotated[int | None, Option(min=1, max=1024, metavar="N", help="[default: one for each core]")]
+Workers = Annotated[
+    int | None,
+    Option(min=1, max=1024, metavar="N", help="How many files to work on at once. [default: one for each core]"),
+]
 
 
 @contextmanager

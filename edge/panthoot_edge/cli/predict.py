@@ -5,7 +5,7 @@ import logging
 from typer import Exit, Typer
 
 from panthoot_edge.cli import options
-from panthoot_edge.cli.scan import OutFile
+from panthoot_edge.cli.scan import OutFile, say_where_table_is
 
 app = Typer()
 log = logging.getLogger(__name__)
@@ -15,7 +15,7 @@ log = logging.getLogger(__name__)
 def predict(
     model: options.ModelArgument, audio: options.AudioArguments, out: OutFile = None, workers: options.Workers = None
 ) -> None:
-    """Say what each file holds, as CSV with each label's probability."""
+    """Give each whole file one label. The table also has every label's score."""
     from panthoot_edge.archive.jobs import Predict
     from panthoot_edge.archive.pool import Failures, work_through
     from panthoot_edge.audio.finding import find_audio
@@ -37,6 +37,8 @@ def predict(
                 scores = [f"{score:.4f}" for score in prediction.probabilities.values()]
                 writer.writerow([cell(str(path)), cell(prediction.label), *scores])
     if out:
-        log.info("The table is in %s.", out)
+        say_where_table_is(out)
+    elif not failures.count:
+        log.info("Next, for a table that a spreadsheet opens, add: --out predictions.csv")
     if failures.count:
         raise Exit(1)

@@ -11,6 +11,7 @@ from panthoot_edge.common.wording import command, say_next
 
 app = Typer()
 log = logging.getLogger(__name__)
+OPENERS = {"raven": "Raven", "audacity": "Audacity, as labels", "occupancy": "a spreadsheet or R"}
 DeploymentsFile = Annotated[
     Path | None, Option(metavar="FILE", help="A table of which recorder or folder stood at which site, and when.")
 ]
@@ -20,6 +21,10 @@ OutFile = Annotated[
 ]
 
 
+def say_where_table_is(out: Path, opener: str = "a spreadsheet or R") -> None:
+    log.info("The table is in %s. Next, open it in %s.", out, opener)
+
+
 @app.command()
 def scan(
     context: Context,
@@ -27,12 +32,13 @@ def scan(
     audio: options.AudioArguments,
     out: OutFile = None,
     format: Annotated[
-        Literal["table", "jsonl", "csv", "raven", "audacity", "occupancy"] | None, Option(help="[default: table]")
+        Literal["table", "jsonl", "csv", "raven", "audacity", "occupancy"] | None,
+        Option(help="The kind of table. [default: table]"),
     ] = None,
     workers: options.Workers = None,
     scheduler: Annotated[
         str | None,
-        Option(metavar="ADDRESS", help="A Dask cluster that sees the files at the same paths."),
+        Option(metavar="ADDRESS", help="Share the work with a Dask cluster that sees the files at the same paths."),
     ] = None,
     confirm: options.Confirm = None,
     sonotypes: options.Sonotypes = None,
@@ -73,7 +79,7 @@ def scan(
         log.info("The events are in %s. For plots and the tables of a paper, run: %s", out, report)
         say_next("to hear a sample and learn how many are right", "review", out, *typed, *placing)
     elif out:
-        log.info("The table is in %s.", out)
+        say_where_table_is(out, OPENERS.get(settings.format, "a text editor"))
     elif settings.format == "table" and not failures.count:
         log.info("Next, for a table that `panthoot review` and `panthoot report` read, add: --out found.csv")
     if failures.count:

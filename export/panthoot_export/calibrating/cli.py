@@ -33,7 +33,7 @@ def calibrate(
     port: Annotated[int | None, Option(metavar="N", help="The page's port. [default: 8000]")] = None,
     workers: Workers = None,
 ) -> None:
-    """Set a model's thresholds for a rate of false alerts, from your verdicts on its highest alerts at a site."""
+    """Set how many false alerts a model may raise. You judge its highest alerts in a site's recordings."""
     from panthoot_edge.archive.judged import read_verdicts
     from panthoot_edge.detect.model import load_model
 

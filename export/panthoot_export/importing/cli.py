@@ -23,11 +23,13 @@ def import_(
         list[str] | None, Option(metavar="OLD=NEW", help="Keep a label under a new name. Several may share one.")
     ] = None,
     species_list: Annotated[Path | None, Option(metavar="FILE", help="Labels to keep, one a line.")] = None,
-    spec: Annotated[Path | None, Option(metavar="FILE", help="A YAML description of the source.")] = None,
+    spec: Annotated[
+        Path | None, Option(metavar="FILE", help="A description of a model that Panthoot does not know.")
+    ] = None,
     base: Annotated[
         Path | None, Option(metavar="FILE", help="BirdNET's own .tflite, for a classifier that takes its embeddings.")
     ] = None,
-    step_s: Annotated[float | None, Option(metavar="SECONDS", help="From one window to the next.")] = None,
+    step_s: Annotated[float | None, Option(metavar="SECONDS", help="How often the model gives a score.")] = None,
     thresholds: Thresholds = None,
     average_s: Averages = None,
     hold_s: Holds = None,
@@ -36,7 +38,10 @@ def import_(
     ] = None,
     notes: Notes = None,
 ) -> None:
-    """Make a model file from YAMNet, BirdNET, OpenSoundscape or a described ONNX, and check it against its source."""
+    """Make a model file from BirdNET or another model.
+
+    It knows YAMNet and OpenSoundscape's too, and any ONNX file that you describe. It checks that both score alike.
+    """
     from panthoot_export.importing.settings import ImportSettings
 
     settings = ImportSettings.from_flags(context.params)

@@ -39,14 +39,15 @@ def start(
         Path | None, Option(metavar="MODEL", help="An imported model, to compare sounds with in place of the default.")
     ] = None,
     backbone: Annotated[
-        str | None, Option(metavar="NAME|DIR", help="The default embedding's timm model. [default: resnet18.a1_in1k]")
+        str | None,
+        Option(metavar="NAME|DIR", help="The network for pictures that compares sounds. [default: resnet18.a1_in1k]"),
     ] = None,
     workers: Workers = None,
     deployments: DeploymentsFile = None,
     timezone: Timezone = None,
     date_order: DateOrder = None,
 ) -> None:
-    """Make a project and index the recordings. Run it again to resume, or to add cards or examples."""
+    """Begin a search, and listen to the recordings. Run it again to resume, or to add cards or examples."""
     from panthoot_edge.common.settings import load_settings
     from panthoot_edge.detect.model import load_model
     from panthoot_trainer.search import starting
@@ -82,7 +83,9 @@ def next_stretches(
     project: ProjectArgument,
     count: Annotated[int, Option(min=1, max=10_000, metavar="N", help="How many.")] = 10,
     out: OutFile = None,
-    format: Annotated[Literal["table", "csv", "jsonl"] | None, Option(help="[default: table]")] = None,
+    format: Annotated[
+        Literal["table", "csv", "jsonl"] | None, Option(help="The kind of table. [default: table]")
+    ] = None,
 ) -> None:
     """List the stretches that are most worth a verdict."""
     from panthoot_edge.archive.placing import for_the_eye, local_text

@@ -1,5 +1,6 @@
 """`panthoot fleet`."""
 
+import logging
 from pathlib import Path
 from typing import Annotated
 
@@ -7,6 +8,7 @@ from typer import Argument, Context, Option, Typer
 
 from panthoot_edge.cli import options
 from panthoot_edge.common.errors import PanthootError
+from panthoot_edge.common.wording import say_next
 from panthoot_hub.cli import SigningKeyFile, import_card
 from panthoot_hub.fleet_cli import models, status
 from panthoot_hub.fleet_cli.sending import (
@@ -23,8 +25,9 @@ from panthoot_hub.fleet_cli.sending import (
     send_checked,
 )
 
+log = logging.getLogger(__name__)
 app = Typer(
-    help="See what stations run, and send them signed commands, which are kept until they are answered.",
+    help="See and change what the stations run. A command is kept until its station has answered.",
     no_args_is_help=True,
     rich_markup_mode=None,
 )
@@ -36,8 +39,8 @@ app.add_typer(models.app)
 def threshold(
     context: Context,
     stations: Stations,
-    label: Annotated[str, Argument(metavar="LABEL")],
-    value: Annotated[float, Argument(metavar="SCORE")],
+    label: Annotated[str, Argument(metavar="LABEL", help="Such as gibbon.")],
+    value: Annotated[float, Argument(metavar="SCORE", help="From 0 to 1. A higher one raises fewer alerts.")],
     model: Annotated[
         str | None,
         Option("--model", metavar="MODEL", help="Only for this one, which may be in shadow: its id or file."),
@@ -63,9 +66,11 @@ def threshold(
 @app.command()
 def clip(
     context: Context,
-    station: Annotated[str, Argument(metavar="STATION")],
-    event: Annotated[str, Argument(metavar="EVENT_ID")],
-    out: Annotated[Path | None, Option(metavar="FILE", help="[default: EVENT_ID.flac]")] = None,
+    station: Annotated[str, Argument(metavar="STATION", help="The station that heard it.")],
+    event: Annotated[str, Argument(metavar="EVENT_ID", help="The event's `id`, as in the hub's list as CSV.")],
+    out: Annotated[
+        Path | None, Option(metavar="FILE", help="The sound file to write. [default: EVENT_ID.flac]")
+    ] = None,
     unseen: Unseen = False,
     wait: Wait = 60,
     config: options.Config = None,
@@ -85,6 +90,7 @@ def clip(
     if outcome.clip:
         write_durably(path := out or Path(f"{event}.flac"), outcome.clip)
         say(station, f"the clip is in {path}")
+        log.info("Next, to hear it, open that file in Audacity, Raven or any player.")
     else:
         finish(context, [outcome])
 
@@ -101,7 +107,7 @@ def waiting(
     signing_key: SigningKeyFile = None,
     state_dir: HubFolder = None,
 ) -> None:
-    """List the commands that have no answer yet, and give them to the broker again."""
+    """List the commands that have no answer yet. They are also sent again."""
     from panthoot_edge.common.settings import words
 
     with commander_of(context) as commander:
@@ -112,21 +118,23 @@ def waiting(
                 raise PanthootError(f"no command waits for {station!r}")
             for kept in own:
                 commander.withdraw(kept)
-                say(f"{station}, {kept.words}", "withdrawn")
+                say(station, f"the command to {kept.words} is withdrawn")
         if not (outcomes := commander.send_again(wait)):
-            print("no command waits for an answer")
+            print("No command waits for an answer.")
         finish(context, outcomes, with_subjects=True)
 
 
 @app.command()
 def key(file: Annotated[Path, Argument(metavar="FILE", help="Where the signing key is, or is to be made.")]) -> None:
-    """Make a signing key without `provision`, and print the line that stations need in their settings."""
+    """Make the key that signs commands. A fleet that was made by `provision` has one already."""
     from panthoot_edge.common.files import write_durably
     from panthoot_edge.protocol.commands import SigningKey
 
     if not file.exists():
         write_durably(file, SigningKey().secret.encode(), 0o600)
     print(f"command_key: {SigningKey.read(file).public}")
+    log.info("Put that line in each station's settings. Keep %s secret: whoever has it can command them.", file)
+    say_next("to start a hub that signs with it", "hub", "--signing-key", file)
 
 
 app.command("import")(import_card)

@@ -1,6 +1,5 @@
 """The commands that change a station's models."""
 
-import logging
 from typing import Annotated, Literal
 
 from typer import Argument, Context, Option, Typer
@@ -20,7 +19,6 @@ from panthoot_hub.fleet_cli.sending import (
 )
 
 app = Typer()
-log = logging.getLogger(__name__)
 Replaces = Annotated[str | None, Option(metavar="MODEL", help="Which of a station's several models: its id or file.")]
 Drop = Annotated[
     list[str] | None, Option(metavar="LABEL", help="A label whose alerts may end, or `all`. It may be repeated.")
@@ -73,9 +71,8 @@ def shadow(
     signing_key: SigningKeyFile = None,
     state_dir: HubFolder = None,
 ) -> None:
-    """Try a model in shadow: its events are stored and can be judged, and ring nobody."""
+    """Try a model without ringing anybody. It runs "in shadow": its events are stored, and can be judged."""
     _install(context, stations, file, "shadow")
-    log.info("Once you have judged its events on the hub's page, `panthoot fleet promote` lets it raise alerts.")
 
 
 @app.command()
@@ -93,7 +90,7 @@ def promote(
     signing_key: SigningKeyFile = None,
     state_dir: HubFolder = None,
 ) -> None:
-    """Let a model in shadow raise alerts, in the place of the old one."""
+    """Let a model in shadow raise alerts. It takes the old one's place."""
     from panthoot_edge.protocol.commands import PromoteModel
 
     if beside and replaces:

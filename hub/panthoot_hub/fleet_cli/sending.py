@@ -20,11 +20,13 @@ if TYPE_CHECKING:
     from panthoot_hub.settings import HubSettings
 
 log = logging.getLogger(__name__)
+NO_ANSWER = "there is no answer yet, so the command waits at the broker until the station calls"
 C = TypeVar("C", bound="Command")
-Stations = Annotated[str, Argument(metavar="STATION[,...]")]
+Stations = Annotated[str, Argument(metavar="STATION[,...]", help="A station's name, or several with commas between.")]
 Wait = Annotated[float, Option(min=0, metavar="SECONDS", help="How long to wait for answers.")]
 HubFolder = Annotated[
-    Path | None, Option(metavar="DIR", help="The hub's state folder, where commands are kept. [default: as for `hub`]")
+    Path | None,
+    Option(metavar="DIR", help="The folder of the hub's records, which keeps the commands. [default: as for `hub`]"),
 ]
 Unseen = Annotated[bool, Option("--unseen", help="The name is right, though no such station has called yet.")]
 
@@ -126,17 +128,23 @@ def send_checked(
 
 
 def say(station: str, words: str) -> None:
-    print(printable(f"{station}: {words}"))
+    print(printable(f"{station}: {words.removesuffix('.')}."))
 
 
 def finish(context: Context, outcomes: list["Outcome"], *, with_subjects: bool = False) -> None:
     for outcome in outcomes:
-        silence = "it was obeyed before" if outcome.cleared else "no answer yet; the command waits at the broker"
-        whose = outcome.command.station + f", {outcome.words}" * with_subjects
+        silence = "it has obeyed that already" if outcome.cleared else NO_ANSWER
+        whose = outcome.command.station + f", asked to {outcome.words}" * with_subjects
         say(whose, outcome.reply.text if outcome.reply else silence)
     if any(outcome.reply and not outcome.reply.done for outcome in outcomes):
         raise Exit(1)
-    if outcomes and not with_subjects:
-        given = {f"--{name.replace('_', '-')}": context.params[name] for name in ("config", "broker", "state_dir")}
-        same_fleet = [word for flag, value in given.items() if value for word in (flag, value)]
-        say_next("to see what each station runs", "fleet", "status", *same_fleet)
+    if context.info_name == "shadow":
+        log.info("Once you have judged its events on the hub's page, `panthoot fleet promote` lets it raise alerts.")
+    say_next("to see what each station runs", "fleet", "status", *same_fleet(context))
+
+
+def same_fleet(context: Context) -> list[object]:
+    """The flags that the next command needs to reach the same stations."""
+    names = ("config", "broker", "state_dir", "signing_key")
+    given = {f"--{name.replace('_', '-')}": context.params[name] for name in names}
+    return [word for flag, value in given.items() if value for word in (flag, value)]

@@ -13,8 +13,9 @@ from typer import Argument, Context, Option, Typer
 from panthoot_edge.cli import options
 from panthoot_edge.common.errors import listed
 from panthoot_edge.common.text import lasting, printable
+from panthoot_edge.common.wording import say_next
 from panthoot_hub.cli import SigningKeyFile
-from panthoot_hub.fleet_cli.sending import HubFolder, settings_of
+from panthoot_hub.fleet_cli.sending import HubFolder, same_fleet, settings_of
 
 app = Typer()
 log = logging.getLogger(__name__)
@@ -23,14 +24,16 @@ log = logging.getLogger(__name__)
 @app.command()
 def status(
     context: Context,
-    stations: Annotated[str | None, Argument(metavar="[STATION,...]", help="[default: all]")] = None,
-    as_json: Annotated[bool, Option("--json", help="One JSON object for each station.")] = False,
+    stations: Annotated[
+        str | None, Argument(metavar="[STATION,...]", help="Only these stations. [default: all]")
+    ] = None,
+    as_json: Annotated[bool, Option("--json", help="Print a line of JSON for each station, for programs.")] = False,
     config: options.Config = None,
     broker: options.Broker = None,
     signing_key: SigningKeyFile = None,
     state_dir: HubFolder = None,
 ) -> None:
-    """Show each station's models and thresholds, and the commands that it has yet to answer."""
+    """Show each station's models and thresholds. It also lists the commands that have no answer yet."""
     from panthoot_edge.common.settings import words
     from panthoot_hub.commands.commander import NoBroker, commanding
     from panthoot_hub.commands.roll import read_roll
@@ -56,6 +59,9 @@ def status(
         log.info(
             "No station has called yet. Give the hub's --config, or check a station's link with `panthoot doctor`."
         )
+    elif not as_json:
+        log.info("Each model is shown by its id, and each of its labels with the threshold at which it alerts.")
+        say_next("to change a threshold", "fleet", "threshold", "STATION", "LABEL", "SCORE", *same_fleet(context))
 
 
 def _lines(station: dict[str, Any]) -> Iterator[str]:
@@ -86,7 +92,7 @@ def _last_word(station: dict[str, Any]) -> str:
     ago = lasting(time.time() - datetime.fromisoformat(station["reported"]).timestamp())
     state = "listening" if station["listening"] else "resting" if station["input"] == "resting" else "deaf"
     when = f"{ago} ago" if station["clock_synced"] else "by a clock that was not set"
-    return f"{'stopped' if station['stopped'] else state} at its last report, {when}"
+    return f"it was {'stopped' if station['stopped'] else state} at its last report, {when}"
 
 
 def _events(counts: dict[str, int]) -> str:

@@ -18,7 +18,10 @@ log = logging.getLogger(__name__)
 def report(
     context: Context,
     results: Annotated[
-        Path, Argument(metavar="RESULTS", help="What `scan --format jsonl` or `csv` wrote, or a hub's state folder.")
+        Path,
+        Argument(
+            metavar="RESULTS", help="What `scan --format jsonl` or `csv` wrote, or the folder of a hub's records."
+        ),
     ],
     out: Annotated[Path, Option(metavar="DIR", help="The folder for the page and its tables.")],
     archive: Annotated[
@@ -36,9 +39,12 @@ def report(
         bool | None, Option("--confirmed-only", help="Only a confirmed detection makes a 1 in the matrix.")
     ] = None,
     first_day: Annotated[
-        datetime | None, Option(formats=["%Y-%m-%d"], metavar="DATE", help="Such as 2026-03-01.")
+        datetime | None,
+        Option(formats=["%Y-%m-%d"], metavar="DATE", help="The first day that counts, such as 2026-03-01."),
     ] = None,
-    last_day: Annotated[datetime | None, Option(formats=["%Y-%m-%d"], metavar="DATE", help="It counts too.")] = None,
+    last_day: Annotated[
+        datetime | None, Option(formats=["%Y-%m-%d"], metavar="DATE", help="The last day that counts.")
+    ] = None,
     labels: Annotated[
         list[str] | None, Option("--label", metavar="NAME", help="Only this one. Can be repeated.")
     ] = None,
@@ -56,7 +62,7 @@ def report(
         Path | None, Option(metavar="FILE", help="The hub's settings, for its zone and its tables.")
     ] = None,
 ) -> None:
-    """Write a page and its tables for a paper: calls against effort, an occupancy matrix, precision and methods."""
+    """Write plots and tables for a paper. They hold calls against effort, occupancy, precision and methods."""
     from panthoot_edge.archive.pool import Failures
     from panthoot_edge.common.wording import counted
 

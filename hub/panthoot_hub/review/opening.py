@@ -86,7 +86,7 @@ def latest_verdicts(earlier: Sequence[Earlier]) -> list[Given]:
                 latest[key] = given, one.source
     for one in earlier[1:]:
         if count := sum(source == one.source and bool(given.verdict.heard) for given, source in latest.values()):
-            log.info("took %d verdicts on these recordings from %s", count, one.source)
+            log.info("It took %d verdicts on these recordings from %s.", count, one.source)
     return sorted((given for given, _ in latest.values()), key=lambda given: given.at)
 
 

@@ -18,7 +18,7 @@ def compare(
     new: Annotated[str, Argument(metavar="NEW", help="The model that might replace it.")],
     data: options.Data,
     out: Annotated[
-        Path | None, Option(metavar="DIR", help="For figures.json and report.html. [default: OLD-against-NEW]")
+        Path | None, Option(metavar="DIR", help="The folder for its report. [default: OLD-against-NEW]")
     ] = None,
     label_column: options.LabelColumn = None,
     folders_are_classes: options.FoldersAreClasses = None,
@@ -30,7 +30,10 @@ def compare(
     hold_out: options.HoldOut = None,
     config: Config = None,
 ) -> None:
-    """Say which of two models finds more calls at equal false alerts, and whether that is more than chance."""
+    """Say which of two models finds more calls.
+
+    Both are allowed the same number of false alerts. It also says whether the difference could be chance.
+    """
     from panthoot_edge.detect.model import load_model
 
     settings = options.train_settings(context, config, model=None)

@@ -17,7 +17,7 @@ def evaluate(
     model: ModelArgument,
     data: options.Data,
     out: Annotated[
-        Path | None, Option(metavar="DIR", help="For figures.json and report.html. [default: MODEL-evaluation]")
+        Path | None, Option(metavar="DIR", help="The folder for its report. [default: MODEL-evaluation]")
     ] = None,
     false_alerts_per_day: Annotated[
         float, Option(min=0.01, metavar="N", help="How many a station may raise and still be fit to deploy.")
@@ -32,7 +32,7 @@ def evaluate(
     hold_out: options.HoldOut = None,
     config: Config = None,
 ) -> None:
-    """Measure a model on labelled sound. With --hold-out, only on what was held out."""
+    """Test a model on labelled sound. With --hold-out, it uses only what training left out."""
     from panthoot_edge.detect.model import load_model
 
     settings, out = options.train_settings(context, config, model=None), out or Path(f"{Path(model).stem}-evaluation")

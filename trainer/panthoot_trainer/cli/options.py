@@ -19,7 +19,7 @@ Data = Annotated[
     list[Path],
     Argument(
         metavar="DATA...",
-        help="A folder of class folders, a CSV manifest, or recordings with tables beside them.",
+        help="Labelled sound: a folder for each label, a CSV of files and labels, or recordings beside their tables.",
     ),
 ]
 LabelColumn = Annotated[str | None, Option(metavar="NAME", help="The table column that holds the label.")]
@@ -31,23 +31,30 @@ Unmarked = Annotated[
     str | None,
     Option(
         metavar="unknown|background",
-        help="What audio outside the boxes is. Say background only if every call is boxed.",
+        help="What the sound that you did not mark is. Say background only if you marked every call.",
     ),
 ]
 FoldersAreClasses = Annotated[
-    bool | None, Option("--folders-are-classes", help="Even where they look like recorders or sites.")
+    bool | None,
+    Option("--folders-are-classes", help="Take the folders' names for labels, though they look like sites."),
 ]
 HoldOut = Annotated[
     list[str] | None, Option(metavar="SITE|FIRST:LAST", help="A site, recorder or range of dates kept for testing.")
 ]
 Deployments = DeploymentsFile
 Band = Annotated[str | None, Option(metavar="LOW:HIGH", help="The frequencies that matter, in hertz.")]
-Seed = Annotated[int | None, Option(metavar="N", help="[default: 0]")]
-Noise = Annotated[Path | None, Option(metavar="DIR", help="Noises without targets, to mix in.")]
+Seed = Annotated[int | None, Option(metavar="N", help="Another number makes other random choices. [default: 0]")]
+Noise = Annotated[Path | None, Option(metavar="DIR", help="Noises without any of the calls, to mix in.")]
 Backbone = Annotated[
-    str | None, Option(metavar="NAME|DIR", help="Sonotypes: a timm model. [default: resnet18.a1_in1k]")
+    str | None,
+    Option(
+        metavar="NAME|DIR",
+        help="For sonotypes: the network for pictures to build on, as timm names it. [default: resnet18.a1_in1k]",
+    ),
 ]
-Recipe = Annotated[str | None, Option(metavar="default|paper", help="Sonotypes: ours, or that of Sun et al. 2022.")]
+Recipe = Annotated[
+    str | None, Option(metavar="default|paper", help="For sonotypes: our method, or that of Sun et al. 2022.")
+]
 OutFolder = Annotated[Path, Option("--out", metavar="DIR", help="The folder to write.")]
 
 
@@ -57,6 +64,16 @@ def train_settings(context: Context, config: Path | None, **fixed: str | None) -
     from panthoot_trainer.settings import TrainSettings
 
     return load_settings(TrainSettings, context.params | fixed, config)
+
+
+def reading_flags(context: Context) -> list[str]:
+    """Those that were given on how to read DATA, for the next command to read it alike."""
+    flags = ["--folders-are-classes"] * bool(context.params.get("folders_are_classes"))
+    for name in ("label_column", "label_map", "unmarked", "deployments", "timezone", "date_order", "config"):
+        given = context.params.get(name)
+        values = given if isinstance(given, list | tuple) else [given]
+        flags += [f"--{name.replace('_', '-')}={value}" for value in values if value]
+    return flags
 
 
 def dataset_of(data: list[Path], settings: "TrainSettings") -> "Dataset":

@@ -18,9 +18,13 @@ def study(
     context: Context,
     data: options.Data,
     out: options.OutFolder = Path("study"),
-    test: Annotated[Path | None, Option(metavar="DATA", help="[default: groups set aside from DATA]")] = None,
-    sizes: Annotated[str, Option(metavar="N,N,...", help="Examples a class.")] = "1,2,3,5,10,20",
-    draws: Annotated[int, Option(min=1, max=1000, metavar="N", help="Random draws of each size.")] = 5,
+    test: Annotated[
+        Path | None, Option(metavar="DATA", help="Labelled sound to test on. [default: some days of DATA]")
+    ] = None,
+    sizes: Annotated[str, Option(metavar="N,N,...", help="How many examples of each label to try.")] = "1,2,3,5,10,20",
+    draws: Annotated[
+        int, Option(min=1, max=1000, metavar="N", help="How often to try each number, with other examples.")
+    ] = 5,
     band: options.Band = None,
     backbone: options.Backbone = None,
     recipe: options.Recipe = None,
@@ -32,7 +36,7 @@ def study(
     label_map: options.LabelMap = None,
     config: Config = None,
 ) -> None:
-    """Answer 'how many examples must I label?' for the sonotype classifier."""
+    """Show how many examples a sonotype model needs."""
     from panthoot_edge.common.rows import write_rows
 
     if not all(size.strip().isdecimal() and int(size) for size in sizes.split(",")):
@@ -45,5 +49,9 @@ def study(
         tested = datasets[1].examples if test else []
         rows = studying.study(datasets[0].examples, tested, [int(size) for size in sizes.split(",")], draws, settings)
     write_rows(rows, list(rows[0]), "table", sys.stdout)
-    log.info("The results are in %s. To see them, open %s.", *studying.write_study(rows, out))
+    log.info("UAR is the share that is named right, averaged over the labels; uar_sd is its spread between draws.")
+    log.info("'Transfer' builds on a network that has learnt from pictures, and 'augmentation' adds altered copies.")
+    log.info(
+        "The table is in %s. Next, to see where more examples stop helping, open %s.", *studying.write_study(rows, out)
+    )
     options.report_left_out(line for dataset in datasets for line in dataset.unreadable)

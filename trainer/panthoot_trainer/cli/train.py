@@ -15,12 +15,20 @@ app = Typer()
 def train(
     context: Context,
     data: options.Data,
-    out: Annotated[Path, Option(metavar="RUN", help="The run folder. An interrupted run in it is resumed.")],
-    model: Annotated[str | None, Option(metavar="tiny|cnn10|cnn12|svm|head|sonotype", help="[default: tiny]")] = None,
+    out: Annotated[Path, Option(metavar="RUN", help="The folder to work in. Training that was stopped there goes on.")],
+    model: Annotated[
+        str | None,
+        Option(
+            metavar="tiny|cnn10|cnn12|svm|head|sonotype",
+            help="The kind of model. [default: tiny, which suits a station]",
+        ),
+    ] = None,
     band: options.Band = None,
     seed: options.Seed = None,
-    epochs: Annotated[int | None, Option(metavar="N")] = None,
-    crops_per_epoch: Annotated[int | None, Option(metavar="N")] = None,
+    epochs: Annotated[int | None, Option(metavar="N", help="How many rounds of training.")] = None,
+    crops_per_epoch: Annotated[
+        int | None, Option(metavar="N", help="How many half seconds it hears in a round.")
+    ] = None,
     config: Config = None,
     label_column: options.LabelColumn = None,
     folders_are_classes: options.FoldersAreClasses = None,
@@ -34,10 +42,12 @@ def train(
     backbone: options.Backbone = None,
     recipe: options.Recipe = None,
     taxa: Annotated[
-        list[str] | None, Option("--taxon", metavar="LABEL=GROUP", help="Sonotypes: a label's wider group.")
+        list[str] | None,
+        Option("--taxon", metavar="LABEL=GROUP", help="For sonotypes: a label's wider group, such as bird."),
     ] = None,
     mix: Annotated[
-        float | None, Option(metavar="SHARE", help="The share of windows that come from mixed scenes.")
+        float | None,
+        Option(metavar="SHARE", help="The share of examples, from 0 to 1, that are mixed with other sound."),
     ] = None,
     teacher: Annotated[
         str | None, Option(metavar="MODEL", help="A model that labels --unlabelled for this one.")
@@ -48,11 +58,15 @@ def train(
         Option("--site-audio", metavar="DIR", help="Unlabelled audio, in which to find what fools the model."),
     ] = None,
     embedding: Annotated[
-        Path | None, Option(metavar="MODEL", help="Train only a head, on the embeddings of this imported model.")
+        Path | None, Option(metavar="MODEL", help="Keep this imported model's hearing, and learn only your labels.")
     ] = None,
-    ranking: Annotated[Path | None, Option(metavar="FILE", help="SVM: use an earlier run's ranking.csv.")] = None,
-    rfe: Annotated[bool | None, Option("--rfe", help="SVM: find how many features to keep, and plot it.")] = None,
-    cache_dir: Annotated[Path | None, Option(metavar="DIR", help="Keep features here, for other runs too.")] = None,
+    ranking: Annotated[Path | None, Option(metavar="FILE", help="For svm: use an earlier run's ranking.csv.")] = None,
+    rfe: Annotated[
+        bool | None, Option("--rfe", help="For svm: find how many measurements to keep, and plot it.")
+    ] = None,
+    cache_dir: Annotated[
+        Path | None, Option(metavar="DIR", help="Keep the prepared sound here, to start sooner next time.")
+    ] = None,
 ) -> None:
     """Train a model on labelled sound."""
     from panthoot_trainer import training

@@ -39,7 +39,7 @@ def entries_in(folders: Folders, renamed: Collection[str]) -> list[Entry]:
         if labels != [folder]:
             read.append(f"{folder!r} is {'not ' + ' or '.join(sorted(only)) if only else ' and '.join(labels)}")
     if read:
-        log.info("the folders are read as in BirdNET-Analyzer: %s", ", ".join(read))
+        log.info("The folders are read as in BirdNET-Analyzer: %s.", ", ".join(read))
     return entries
 
 

@@ -80,7 +80,7 @@ def entries_of(table: Table, label_column: str | None, warnings: list[str]) -> l
 
 def tell_of_unknown(source: Path, labels: list[str]) -> None:
     if unknown := sum(map(is_unsure, labels)):
-        log.info("%s: %d of %d rows are unsure or have no verdict, and are not used", source, unknown, len(labels))
+        log.info("In %s, %d of %d rows are unsure or have no verdict, and are not used.", source, unknown, len(labels))
 
 
 def with_iso_groups(entries: list[Entry], order: DateOrder | None) -> list[Entry]:

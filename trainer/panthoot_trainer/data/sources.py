@@ -63,14 +63,14 @@ def _of_files_without_tables(source: Path, found: Annotations, settings: DataSet
     names = {name.casefold() for name in classes}
     if is_open and manifests and not any(names & _cells_of(table) for table in manifests):
         entries = [entry for manifest in manifests for entry in _listed_in(manifest, settings, dataset)]
-        log.info("the labels are those in %s", listed(found.manifests))
+        log.info("The labels are those in %s.", listed(found.manifests))
         return entries
     entries = []
     for table in manifests:
         if own := _folders_of(table, source, found.without_table):
             entries += _listed_in(table, settings, dataset)
             classes = defaultdict(list, {name: paths for name, paths in classes.items() if name not in own})
-            log.info("the labels of %s are those in %s", listed(own), table.path)
+            log.info("The labels of %s are those in %s.", listed(own), table.path)
         else:
             dataset.warnings.append(f"not used: {table.path} is a manifest; give it by name to use it")
     if is_open and classes and (doubt := folders.doubt_about(classes, found.unused)):

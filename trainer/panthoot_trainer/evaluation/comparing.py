@@ -75,13 +75,14 @@ def compare(
 def summary(results: dict[str, Any]) -> Iterator[str]:
     yield f"Both models heard {counted(results['recordings'], 'recording')}, {results['hours']:.2f} h in all."
     for label, own in results["labels"].items():
-        yield f"{label}, {own['calls']} calls, allowing {own['false_allowed']} false alerts:"
+        calls, allowed = counted(own["calls"], "call"), counted(own["false_allowed"], "false alert")
+        yield f"For the {calls} of {label}, each model is allowed {allowed}."
         for side in SIDES:
             equal, as_set = own[side], own[side]["as_set"]
             yield (
-                f"  {results[side]['name']} finds {equal['found']} at the threshold {equal['threshold']:g}, and "
-                f"{equal['alone']} that the other misses "
-                f"(as it is set: {as_set['found']}, with {as_set['false']} false)"
+                f"  {results[side]['name']} finds {equal['found']} at a threshold of {equal['threshold']:g}, of which "
+                f"the other misses {equal['alone']}. At its own threshold it finds {as_set['found']}, "
+                f"with {counted(as_set['false'], 'false alert')}."
             )
         yield f"  {own['in_words']}"
 

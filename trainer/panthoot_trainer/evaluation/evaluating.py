@@ -83,22 +83,28 @@ def summary(results: dict[str, Any]) -> Iterator[str]:
     if not (events := results["events"]):
         for level in ("files", "taxa"):
             if figures := results.get(level):
-                yield f"{figures['count']} {'files by their wider groups' if level == 'taxa' else level}:"
+                how = ", by their wider groups" * (level == "taxa")
+                yield f"On {counted(figures['count'], 'example')}{how}, it scores:"
                 yield from (f"  {in_words(figures[key])}  {name}" for key, name in NAMES.items())
         yield state_false_alerts(None)
         return
     met = {label: own for label, own in events["labels"].items() if own["calls"] or own["false"]}
     for label, own in met.items():
-        delay = "" if own["median_delay_s"] is None else f", median delay {own['median_delay_s']:g} s"
-        false = f"{own['false']} false alerts, {own['false_alarm_s']:,.0f} s in false alarm"
-        yield f"{label}: {own['found']} of {own['calls']} calls found, {false}{delay}"
-        yield f"  share found {in_words(own['share_found'])}; precision {in_words(own['precision'])}"
+        yield f"For {label}, it {_found(own)}."
+        if own["calls"]:
+            yield f"  The share of the calls that it found is {in_words(own['share_found'])}."
+        if own["right"] or own["false"]:
+            yield f"  The share of its alerts that were right, its precision, is {in_words(own['precision'])}."
+        if own["median_delay_s"] is not None:
+            yield f"  Half of its alerts came within {own['median_delay_s']:g} s of the call's start."
+        if own["false_alarm_s"]:
+            yield f"  It was in false alarm for {own['false_alarm_s']:,.0f} s."
     for site, there in results["sites"].items():
-        yield "At {}: {found} of {calls} calls found, {false} false alerts".format(site, **there["events"])
+        yield f"At {site}, it {_found(there['events'])}."
     yield events["false_alerts_in_words"]
     for label, own in met.items():
         if points := _turning_points(own.get("curve")):
-            yield f"{label} at other thresholds: {'; '.join(points)}"
+            yield f"For {label}, a threshold of {'; '.join(points)}."
     if files := results["files"]:
         yield (
             f"With thresholds ignored, its scores sort {counted(files['count'], 'example')} with UAR "
@@ -108,10 +114,18 @@ def summary(results: dict[str, Any]) -> Iterator[str]:
     yield from (f"  {reason}" for reason in results["readiness"]["reasons"])
 
 
+def _found(figures: dict[str, Any]) -> str:
+    calls, false = counted(figures["calls"], "call"), counted(figures["false"], "false alert")
+    found = f"found {figures['found']:,} of {calls}" if figures["calls"] else "had no call to find"
+    return f"{found}, and raised {false}"
+
+
 def _turning_points(curve: dict[str, list[float]] | None) -> list[str]:
     """The most calls that can be found with no false alert, with one, and so on up."""
     points = list(zip(*(curve[name] for name in ("found", "false", "threshold")), strict=True)) if curve else []
     best = (
         max((p for p in points if p[1] <= allowed), key=lambda p: p[0], default=None) for allowed in (0, 1, 3, 10, 30)
     )
-    return [f"{p[2]:g} finds {p[0]} with {p[1]} false" for p in dict.fromkeys(best) if p and p[0]]
+    return [
+        f"{p[2]:g} would find {p[0]}, with {counted(p[1], 'false alert')}" for p in dict.fromkeys(best) if p and p[0]
+    ]

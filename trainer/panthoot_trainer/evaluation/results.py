@@ -40,18 +40,18 @@ def results_of(
         )
     if leaks["groups"]:
         warnings.append(
-            f"other recordings of {len(leaks['groups'])} groups were trained on, such as {leaks['groups'][0]}: "
-            "they may hold the same calls, so these figures may flatter the model"
+            f"other recordings of {len(leaks['groups'])} days or groups were trained on, such as "
+            f"{leaks['groups'][0]}: they may hold the same calls, so these figures may flatter the model"
         )
     overall = _figures(model, scored, detailed=True)
     if unmarked := overall["events"] and overall["events"]["unmarked"]:
         warnings.append(
             f"{unmarked} alerts lie in unmarked or unsure audio and count as neither right nor wrong; "
-            "if every call is boxed, say so with --unmarked background"
+            "if you marked every call, say so with --unmarked background"
         )
     if overall["events"] and (stuck := overall["events"]["share_in_false_alarm"] or 0) > STUCK_SHARE:
         warnings.append(
-            f"the model is in false alarm for {stuck:.0%} of the audio without targets, so it finds calls by chance; "
+            f"the model is in false alarm for {stuck:.0%} of the sound without calls, so it finds calls by chance; "
             "train with that audio as background, or raise its thresholds"
         )
     card, groups = model.card, len({item.recording.group for item in scored})

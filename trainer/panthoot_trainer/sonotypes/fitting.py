@@ -76,7 +76,9 @@ def fit_head(items: Sequence[Embedded], labels: Sequence[str], settings: TrainSe
     scales = np.geomspace(3, 30, 20).tolist()
     head.output.weight.mul_(min(scales, key=lambda scale: float(functional.cross_entropy(logits * scale, truth))))
     uar = round(float(recall_score(truth, logits.argmax(1), average="macro")), 3)
-    log.info("Of examples left out in turn it names %.1f %% rightly, as a mean over the classes.", 100 * uar)
+    log.info(
+        "Tested on each example without having learnt it, it names %.1f %% right, averaged over the labels.", 100 * uar
+    )
     return head, {"cross_validated_uar": uar}
 
 
@@ -119,7 +121,7 @@ def _fit_as_published(
         parts = (*split_validation(rest, 1 / 9, settings.seed), tested)
         training, validation, test = ([by_example[example] for example in part] for part in parts)
     else:
-        log.warning("too few examples to split 80/10/10: all are trained on, until the loss on them stops falling")
+        log.warning("there are too few examples to set any aside for a test, so it learns from them all")
     head, history = DenseHead.fit(training, validation, labels, settings)
     notes: dict[str, Any] = {
         "history": [epoch.model_dump() for epoch in history],
@@ -128,7 +130,9 @@ def _fit_as_published(
     if test:
         *inputs, truth = stacked([item.first(1) for item in test], labels)
         notes["test_accuracy"] = round(float((head(*inputs).argmax(1) == truth).float().mean()), 3)
-        log.info("Its accuracy on the %d test examples is %.3f.", len(test), notes["test_accuracy"])
+        log.info(
+            "Of %d examples that it has not learnt, it names %.1f %% right.", len(test), 100 * notes["test_accuracy"]
+        )
     return head, notes
 
 

@@ -60,7 +60,9 @@ def study(
     )
     sizes = sorted({min(size, max(map(len, by_label))) for size in sizes})
     if short := [label for label, own in zip(labels, by_label, strict=True) if len(own) < sizes[-1]]:
-        log.warning("classes with fewer than %d examples give all that they have: %s", sizes[-1], ", ".join(short[:12]))
+        log.warning(
+            "these labels have fewer than %d examples, so all of theirs are used: %s", sizes[-1], ", ".join(short[:12])
+        )
     orders = [[[own[index] for index in rng.permutation(len(own))] for own in by_label] for _ in range(draws)]
     truth, rows = np.array([example.label for example in test]), []
     for size, condition in progress([(size, condition) for size in sizes for condition in CONDITIONS], "studying"):
