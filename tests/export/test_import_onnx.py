@@ -123,7 +123,7 @@ def test_a_softmax_without_a_label_to_spare_cannot_alert(described, cli, refused
     dense([8000], last="Softmax")
     assert described("sample_rate: 8000\nlabels: a, b, c, d").labels == tuple("abcd")
     assert "no 'background' class" in refused("scan", "m.onnx", scene)
-    assert "import it with --labels" in cli("info", "m.onnx").out
+    assert "Import it with --labels" in cli("info", "m.onnx").out
 
 
 @pytest.mark.parametrize(
