@@ -12,7 +12,7 @@ from panthoot_edge.detect.card import Rule
 from panthoot_edge.detect.events import Event, Tracker
 from panthoot_edge.detect.model import Model
 from panthoot_edge.detect.recent_scores import RecentScores
-from panthoot_edge.features.windows import Windows
+from panthoot_edge.features.windows import Batch, Windows
 
 BRIDGED_GAP_S = 30
 """An event stays open across lost audio up to this long, so that a station which lags does not alert anew."""
@@ -118,7 +118,7 @@ class Detector:
         block = self._as_block(np.asarray(samples))
         self._samples += len(block)
         self._windows = self._windows or self.model.card.front_end.windows(self.rate, self.channels)
-        return self._follow(self._windows.push(block))
+        return self._follow(self._windows.offer(block))
 
     def skip(self, samples: int) -> list[Event]:
         """Note that this many samples were lost, so that later times stay right."""
@@ -154,7 +154,7 @@ class Detector:
         """The last window is padded, and reaches past the audio."""
         return replace(event, alert_s=min(event.alert_s, self.position_s))
 
-    def _follow(self, windows: Floats) -> list[Event]:
+    def _follow(self, windows: Batch) -> list[Event]:
         if not len(windows):
             return []
         recent, changes = self._recent, []

@@ -7,6 +7,7 @@ The arithmetic is in shortfalls: 1 less the score, and 0 for a window that has n
 
 import math
 from collections.abc import Callable, Collection, Iterable
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from numpy.typing import NDArray
 
 from panthoot_edge.common.arrays import Floats
 from panthoot_edge.detect.events import Tracker
+from panthoot_edge.features.windows import Batch
 
 ROUNDING = 1e-5
 LOW = 0.05
@@ -55,10 +57,10 @@ class RecentScores:
     def clear(self) -> None:
         self._scores = np.zeros((self._kept, self._labels), np.float32)
         self._shortfalls = np.ones((self._kept, self._labels), np.float32)
-        self._unscored: dict[int, Floats] = {}
+        self._unscored: dict[int, tuple[Batch, int]] = {}
         self._earlier = self._new = 0
 
-    def add(self, windows: Floats, *, everything: bool) -> list[int]:
+    def add(self, windows: Batch, *, everything: bool) -> list[int]:
         """Take the next windows. Gives the columns of the labels that may reach their threshold among them."""
         kept, gone = self._kept, len(self._scores) - self._kept
         blank = np.zeros((len(windows), self._labels), np.float32)
@@ -68,9 +70,9 @@ class RecentScores:
         self._unscored = {row - gone: own for row, own in self._unscored.items() if row >= gone}
         if everything or self._needs_all:
             self._compute(self._unscored)
-            self._note(slice(kept, None), self._score(windows))
+            self._note(slice(kept, None), self._score(windows[:]))
             return self._reaching()[0]
-        self._unscored.update(enumerate(windows, kept))
+        self._unscored.update((kept + index, (windows, index)) for index in range(len(windows)))
         ages = (age for age in range(len(windows)) if any(age % length < needed for length, needed in self._needed))
         self._compute([len(self._scores) - 1 - age for age in ages])
         columns, rows = self._reaching()
@@ -135,7 +137,9 @@ class RecentScores:
     def _compute(self, rows: Iterable[int]) -> bool:
         """Says whether any of them had not been scored."""
         if wanted := [row for row in rows if row in self._unscored]:
-            self._note(wanted, self._score(np.array([self._unscored[row] for row in wanted])))
+            by_batch = (list(own) for _, own in groupby(map(self._unscored.__getitem__, wanted), lambda at: id(at[0])))
+            parts = [own[0][0][[index for _, index in own]] for own in by_batch]
+            self._note(wanted, self._score(parts[0] if len(parts) == 1 else np.concatenate(parts)))
             for row in wanted:
                 del self._unscored[row]
         return bool(wanted)

@@ -53,7 +53,7 @@ class LogMelFrontEnd(BandFrontEnd):
 
     def windows(self, rate: int, channels: int = 1, *, chunks: bool = False) -> Windows:
         stride = WINDOW_FRAMES if chunks else STEP_FRAMES
-        return Windows(LogMel(self, rate, channels), LogMelStrip(self), WINDOW_FRAMES, stride)
+        return Windows(LogMel(self, rate, channels), LogMelStrip(self), WINDOW_FRAMES, stride, cuts_later=True)
 
 
 @cache

@@ -1,6 +1,8 @@
 """Cutting a stream's frames into a model's windows. Each frame is computed once, however many windows it is in."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from copy import copy
+from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
@@ -53,19 +55,46 @@ class PlainStrip:
         self._parts = [self._parts[0][frames:]]
 
 
+@dataclass(frozen=True)
+class Uncut:
+    """Stands for an array of windows. Copying them out takes time, so it is done only for those that are asked for."""
+
+    strip: Strip
+    starts: range
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    def __getitem__(self, which: slice | list[int]) -> Floats:
+        return self.strip.cut(self.starts[which] if isinstance(which, slice) else [self.starts[i] for i in which])
+
+
+Batch = Floats | Uncut
+
+
 class Windows:
     """A model's inputs for one stream: `size` frames, every `stride`."""
 
-    def __init__(self, frames: Frames, strip: Strip, size: int, stride: int, *, least: int = 1) -> None:
-        """At the end, `least` frames that no window has covered are worth one more."""
+    def __init__(
+        self, frames: Frames, strip: Strip, size: int, stride: int, *, least: int = 1, cuts_later: bool = False
+    ) -> None:
+        """At the end, `least` frames that no window has covered are worth one more.
+
+        `cuts_later` is for a strip whose shallow copy keeps its frames, and which cuts a window alike in any company.
+        """
         self._frames, self._strip, self._size, self._stride, self._least = frames, strip, size, stride, least
         self._waiting = self._covered = 0
+        self._cuts_later = cuts_later
 
     def push(self, samples: Floats) -> Floats:
+        return self.offer(samples)[:]
+
+    def offer(self, samples: Floats) -> Batch:
+        """As `push`, for a caller that may need only some of the windows."""
         self._strip.extend(frames := self._frames.push(samples))
         self._waiting += len(frames)
         starts = range(0, self._waiting - self._size + 1, self._stride)
-        windows = self._strip.cut(starts)
+        windows = Uncut(copy(self._strip), starts) if self._cuts_later else self._strip.cut(starts)
         if starts:
             self._strip.drop(done := len(starts) * self._stride)
             self._waiting, self._covered = self._waiting - done, self._size - self._stride + self._least - 1

@@ -128,3 +128,15 @@ def test_the_overview_is_the_four_seconds_up_to_the_windows_end():
     expected = frames[20 * 32 + 64 - 512 : 20 * 32 + 64, 0].reshape(64, 8, 64).mean(axis=1)
     np.testing.assert_allclose(windows[20, 2], expected * OVERVIEW_GAIN, atol=1e-5)
     assert not windows[0, 2, :56].any()
+
+
+@given(st.lists(st.integers(1, 3 * RATE), min_size=1, max_size=4), st.randoms())
+def test_windows_that_are_cut_later_are_those_of_the_whole_stream(sizes, random):
+    samples, windows = noise(sum(sizes) / RATE + 1, 0), FRONT.windows(RATE)
+    batches = [windows.offer(block[:, None]) for block in np.split(samples, np.cumsum(sizes))]
+    windows.finish()
+    expected = windows_of([samples])
+    for batch in batches:
+        chosen = random.sample(range(len(batch)), len(batch) // 2)
+        np.testing.assert_array_equal(batch[chosen], expected[chosen])
+        expected = expected[len(batch) :]

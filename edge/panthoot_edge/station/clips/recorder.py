@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from panthoot_edge.audio.excerpt import EVENT_NOTE, Draft
+from panthoot_edge.audio.excerpt import EVENT_NOTE, Draft, Excerpt
 from panthoot_edge.audio.recent import RecentAudio
 from panthoot_edge.common.arrays import Floats
 from panthoot_edge.detect.events import Event
@@ -18,6 +18,8 @@ from panthoot_edge.station.clips.voices import SPEECH, load_guard
 from panthoot_edge.station.settings import StationSettings
 
 RANDOM_CLIP_S = 10
+DRAFT_STEP_S = 1
+"""A clip's last seconds are turned into floats this many at a time, since a station keeps the memory that they take."""
 PRIVATE_SCORE, PRIVATE_MARGIN_S = 0.3, 1
 
 
@@ -125,11 +127,19 @@ class ClipRecorder:
         return wanted.drafted_s
 
     def _keep(self, name: str, wanted: _Wanted) -> None:
-        parts = self._recent.parts(self._draft(wanted, wanted.start_s), wanted.end_s)
-        assert wanted.draft is not None
-        if len((clip := wanted.draft.finish(parts, most_s=max(0, wanted.end_s - wanted.start_s))).samples):
+        if len((clip := self._finish(wanted)).samples):
             note = "" if wanted.event_s is None else f"{EVENT_NOTE}{wanted.event_s - wanted.start_s:.3f}"
             self._store.add(name, clip, note, keep_speech=self._settings.keep_speech)
+
+    def _finish(self, wanted: _Wanted) -> Excerpt:
+        """The draft and the last parts are let go, so that the check for voices can have their memory."""
+        drafted_s = self._draft(wanted, wanted.start_s)
+        while self._draft(wanted, drafted_s + DRAFT_STEP_S) > drafted_s:
+            drafted_s = wanted.drafted_s
+        parts = self._recent.parts(wanted.drafted_s, wanted.end_s)
+        draft, wanted.draft = wanted.draft, None
+        assert draft is not None
+        return draft.finish(parts, most_s=max(0, wanted.end_s - wanted.start_s))
 
     def _next_random_s(self) -> float:
         per_day = self._settings.random_clips_per_day

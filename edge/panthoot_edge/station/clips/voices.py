@@ -9,15 +9,16 @@ import numpy as np
 import soundfile
 
 from panthoot_edge.audio.excerpt import Excerpt
-from panthoot_edge.common.arrays import Floats, as_floats
+from panthoot_edge.common.arrays import as_floats
 from panthoot_edge.common.errors import PanthootError
 from panthoot_edge.detect.card import Rule
 from panthoot_edge.detect.events import Tracker
 from panthoot_edge.detect.model import GUARD, Model, load_model
 from panthoot_edge.detect.recent_scores import RecentScores
+from panthoot_edge.features.windows import Batch
 
 SPEECH = "speech"
-BLOCK_S = 2
+BLOCK_S = 4
 """Longer blocks are little quicker, and a station keeps the memory that they take."""
 WINDOWS, SCORE = 2, 0.6
 """A clip holds speech if so many windows in a row average this. That takes one word: far less than an alert."""
@@ -37,7 +38,7 @@ def holds_speech(clip: Excerpt | bytes) -> bool:
 def speech_score(clip: Excerpt | bytes) -> float:
     """The figure that `holds_speech` holds against `SCORE`."""
     guard = _guard()
-    scores = np.concatenate([guard.score(own) for own in _windows(clip)])[:, guard.labels.index(SPEECH)]
+    scores = np.concatenate([guard.score(own[:]) for own in _windows(clip)])[:, guard.labels.index(SPEECH)]
     length = min(WINDOWS, len(scores))
     return float(np.convolve(scores, np.ones(length) / length, "valid").max()) if length else 0
 
@@ -48,7 +49,7 @@ def load_guard() -> None:
         _guard()
 
 
-def _windows(clip: Excerpt | bytes) -> Iterator[Floats]:
+def _windows(clip: Excerpt | bytes) -> Iterator[Batch]:
     try:
         samples, rate = clip if isinstance(clip, Excerpt) else soundfile.read(io.BytesIO(clip), dtype="int16")
     except soundfile.LibsndfileError:
@@ -59,8 +60,10 @@ def _windows(clip: Excerpt | bytes) -> Iterator[Floats]:
             f"voices are heard only at {front.lowest_rate:g} Hz or more; raise the rate, or set keep_speech"
         )
     samples = samples[:, None] if samples.ndim == 1 else samples
-    blocks = (as_floats(samples[first : first + size]) for first in range(0, len(samples), size))
-    return front.windows(rate, samples.shape[1]).of(blocks)
+    windows = front.windows(rate, samples.shape[1])
+    for first in range(0, len(samples), size):
+        yield windows.offer(as_floats(samples[first : first + size]))
+    yield windows.finish()
 
 
 @cache
