@@ -9,8 +9,19 @@ from contextlib import contextmanager, suppress
 
 from amqtt.broker import Broker
 from amqtt.errors import BrokerError
+from amqtt.session import Session
 
 from panthoot_edge.common.errors import PanthootError
+
+
+class _Broker(Broker):  # type: ignore[misc]
+    """amqtt gives a client that connects the retained messages of everybody's subscriptions, and not only its own."""
+
+    async def _publish_retained_messages_for_subscription(
+        self, subscription: tuple[str, int], session: Session
+    ) -> None:
+        if any(own.client_id == session.client_id for own, _ in self.subscriptions.get(subscription[0], ())):
+            await super()._publish_retained_messages_for_subscription(subscription, session)
 
 
 @contextmanager
@@ -27,7 +38,7 @@ def embedded_broker(port: int = 0) -> Iterator[str]:
     }
 
     async def start() -> Broker:
-        broker = Broker(config)
+        broker = _Broker(config)
         await broker.start()
         return broker
 
