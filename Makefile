@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint check-install check-wheels setup system-packages bundled bench bench-training check-arm accuracy faults
+.PHONY: demo test lint check-install check-tutorials check-wheels setup system-packages bundled bench bench-training check-arm accuracy faults
 
 demo: .venv/.base
 	$(BIN)/panthoot demo
@@ -17,8 +17,11 @@ lint: .venv/.everything
 	$(BIN)/mypy --platform win32 --cache-dir .mypy_cache/win32 edge hub
 	$(BIN)/lint-imports --no-cache
 
-check-install: .venv/.base
+check-install: | $(BIN)/pip
 	scripts/check-install
+
+check-tutorials: setup
+	scripts/check-tutorials
 
 check-wheels: | $(BIN)/pip
 	$(BIN)/pip install --quiet uv
@@ -26,7 +29,7 @@ check-wheels: | $(BIN)/pip
 
 setup: system-packages .venv/.everything build/birdnet/ready
 
-system-packages:
+system-packages: | $(BIN)/pip
 	scripts/apt-install mosquitto libportaudio2 libasound2-plugins pulseaudio pulseaudio-utils \
 		chromium ffmpeg openssl shellcheck systemd
 
@@ -47,6 +50,7 @@ check-arm: .venv/.base
 
 accuracy: setup build/peer/ready
 	$(BIN)/python -m benchmarks.accuracy
+	$(BIN)/python -m benchmarks.cnns
 	$(BIN)/python -m benchmarks.sonotypes
 	$(BIN)/python -m benchmarks.mistakes
 	$(BIN)/python -m benchmarks.search

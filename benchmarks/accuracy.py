@@ -20,6 +20,7 @@ from benchmarks.common import (
     BUILT,
     ONE_THREAD,
     PEER_PYTHON,
+    ROOT,
     TOOLS,
     WORK,
     panthoot,
@@ -38,7 +39,15 @@ from tests.support.broker import Inbox, Mosquitto
 from tests.support.processes import DATA, until
 
 YAMNET = BUILT / "yamnet.onnx"
-SCHEDULES = {"tiny": [], "head": ["--embedding", YAMNET], "svm": [], "cnn10": ["--epochs", "2"]}
+RECIPES = {
+    "tiny": [],
+    "head": ["--embedding", YAMNET],
+    "svm": ["--model", "svm"],
+    "cnn10": ["--model", "cnn10"],
+    "cnn10-few-calls": ["--config", ROOT / "examples/cnn10-few-calls.yaml"],
+    "cnn12": ["--model", "cnn12", "--epochs", "2"],
+}
+CROSS_VALIDATED = ["tiny", "head", "svm"]
 BAND = ["--band", "100:2500"]
 WARBLER = [DATA / "boxes/warbler", "--unmarked", "background", "--hold-out", "W54431S25613"]
 
@@ -66,9 +75,9 @@ def split(task, fold):
     return training, test
 
 
-def folds_of(kind, task):
+def folds_of(task):
     last = 5 if task == "esc10" else 4
-    return [last] if kind == "cnn10" or task == "unseen" else list(range(last, 0, -1))
+    return [last] if task == "unseen" else list(range(last, 0, -1))
 
 
 def trained(kind, task, fold):
@@ -83,7 +92,7 @@ def trained(kind, task, fold):
                 writer.writeheader()
                 writer.writerows(split(task, fold)[0])
             data = [manifest, *([] if task == "esc10" or kind == "head" else BAND)]
-        options = ["--model", kind, *SCHEDULES[kind], "--cache-dir", BUILT / "cache"]
+        options = [*RECIPES[kind], "--cache-dir", BUILT / "cache"]
         panthoot("train", *data, *options, "--out", folder / "run", env=ONE_THREAD)
         try:
             panthoot("export", folder / "run", "--out", model, env=ONE_THREAD)
@@ -199,21 +208,19 @@ def birdnet():
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--models", nargs="+", default=list(SCHEDULES), choices=SCHEDULES)
+    parser.add_argument("--models", nargs="+", default=CROSS_VALIDATED, choices=CROSS_VALIDATED)
     parser.add_argument("--jobs", type=int, default=2, help="trainings at once, each on one thread")
     options = parser.parse_args()
     require_data()
     import_yamnet()
     tasks = ("gibbon", "six", "esc10", "unseen")
-    jobs = [(kind, task, fold) for kind in options.models for task in tasks for fold in folds_of(kind, task)]
+    jobs = [(kind, task, fold) for kind in options.models for task in tasks for fold in folds_of(task)]
     with ThreadPoolExecutor(options.jobs) as pool:
         found = dict(zip(jobs, pool.map(lambda job: tested(*job), jobs), strict=True))
     peer = birdnet()
 
     def row(name, task, keys, peer_keys, folds=None):
-        pooled = (
-            [v for fold in folds or folds_of(kind, task) for v in found[kind, task, fold]] for kind in options.models
-        )
+        pooled = ([v for fold in folds or folds_of(task) for v in found[kind, task, fold]] for kind in options.models)
         cells = [[peer[key] for key in peer_keys], *([figures(own)[key] for key in keys] for own in pooled)]
         return [name, *(" / ".join(f"{value:.3f}" for value in cell) for cell in cells)]
 

@@ -62,6 +62,7 @@ def on_the_stream(model, *options):
         soundfile.info(recording).duration,
     )
     events = [Event(*(row[name] for name in ("label", "start_s", "end_s", "alert_s", "score"))) for row in rows]
+    events = [event for event in events if event.label == "gibbon"]
     calls = [Box(box.start_s, box.end_s, "gibbon") for box in boxes]
     figures = judge(events, calls, seconds, complete=True).figures()
     return [figures["found"], figures["false"], f"{figures['median_delay_s']} s", f"{1000 * cpu_s / seconds:.2f}"]

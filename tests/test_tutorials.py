@@ -50,6 +50,7 @@ def follow(start, page, monkeypatch):
 
 def picture(page, name):
     if PICTURES:
+        page.evaluate("scrollTo(0, 0)")
         page.screenshot(path=Path(PICTURES, name))
 
 
