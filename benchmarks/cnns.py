@@ -12,7 +12,7 @@ KINDS = ("cnn10", "cnn10-few-calls", "cnn12")
 def row(kind):
     found = tested(kind, "six", 4)
     recalls = {
-        label: f"{sum(own[:2] == (label, label) for own in found)} of {sum(own[0] == label for own in found)}"
+        label: f"{sum(own[0] == own[1] == label for own in found)} of {sum(own[0] == label for own in found)}"
         for label in sorted({own[0] for own in found})
     }
     return [kind, *(f"{figures(found)[name]:.3f}" for name in ("uar", "ap")), recalls]

@@ -47,7 +47,8 @@ def test_calls_on_the_card_stay_found_and_only_the_top_alerts_are_judged():
 def test_a_threshold_rises_over_false_alerts_and_says_what_that_costs():
     calibration, _ = judged(card([0.9] * 10 + [0.55] * 2, [0.605, 0.705]), allowed=1)
     said = "\n".join(calibration.make_model().summary)
-    assert "average 0.61; 10 calls were confirmed at the site, and about 2 more are now too faint" in said
+    assert "averages 0.61 or more" in said
+    assert "10 calls were confirmed at the site, and about 2 more are now too faint" in said
 
 
 @pytest.mark.parametrize(
@@ -86,7 +87,7 @@ def test_without_a_page_a_table_is_filled_in(cli):
     with Path("filled.csv").open("w") as file:
         (writer := csv.DictWriter(file, rows[0], delimiter=";")).writeheader()
         writer.writerows(row | {"verdict": "Yes" if float(row["start_s"]) in calls else "no"} for row in rows)
-    assert "average 0.61" in cli(*command, "--verdicts", "filled.csv").out
+    assert "averages 0.61" in cli(*command, "--verdicts", "filled.csv").out
     assert "bang" in cli("data", "inspect", "site.verdicts.csv").out
 
 
