@@ -27,10 +27,10 @@ SENSIBLE = (0.15, 0.96)
 """Thresholds outside this range only serve as neighbours: there, another site's scores would shift the most."""
 # What is minimised: the share of calls missed, plus these.
 PER_FALSE_ALERT_AN_HOUR = 0.01
-PER_SECOND_OF_DELAY = 0.03
-OVER_THE_AVERAGE_S = 0.06
-"""Validation audio holds few of a forest's brief sounds, which only averaging keeps out. With this and the delay, an
-average of 1.5 s is best unless the audio shows otherwise, and one false alert more or less moves that little."""
+PER_SECOND_OF_DELAY = 0.01
+USUAL_AVERAGE_S, PER_UNUSUAL_AVERAGE = 1.75, 0.035
+"""Validation audio holds few of a forest's brief sounds, which only averaging keeps out, and one false alert more or
+less in it says little. So an average costs more the further it is from the usual one, either way."""
 ALWAYS_IN_FALSE_ALARM = 2.0
 """Being stuck on costs twice as much as missing every call, however little audio there is to count false alerts in."""
 SMOOTHING = 1.0
@@ -94,5 +94,5 @@ def _cost(evidence: Evidence, rule: Rule) -> float:
         len(verdicts.missed) / len(evidence.calls)
         + max(by_count, ALWAYS_IN_FALSE_ALARM * alarm_s(false) / others_s)
         + PER_SECOND_OF_DELAY * delay_s
-        + OVER_THE_AVERAGE_S / rule.average_s
+        + PER_UNUSUAL_AVERAGE * (rule.average_s / USUAL_AVERAGE_S + USUAL_AVERAGE_S / rule.average_s)
     )
