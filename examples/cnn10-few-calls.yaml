@@ -7,7 +7,6 @@ mix: 1
 band_shift: 2
 overview_s: 4
 background_weight: 2
-rare_boost: 0.5
 
 epochs: 3
 schedule: one-cycle
