@@ -139,6 +139,7 @@ def _local_at(at: float, zone: tzinfo | None) -> datetime:
 
 def _deployment(row: Row, columns: dict[str, str], days: dict[str, date], numbers: Numbers) -> Deployment:
     site, recorder, folder, zone = (tidy(row[columns[name]]) for name in ("site", "recorder", "folder", "timezone"))
+    site = " ".join(site.split())  # a pasted name may hold a space that only looks like the others
     if not site or not (recorder or folder):
         raise row.error(f"no {'recorder or folder' if site else 'site'}; fill it in or delete the row")
     since, until = _moment(row, columns["from"], days, is_end=False), _moment(row, columns["to"], days, is_end=True)

@@ -170,6 +170,13 @@ def test_a_deployment_gives_events_their_site_and_names_their_zone(cli, scene):
     assert ",'=ridge," in cli(*scan, "csv").out.splitlines()[1]
 
 
+def test_names_of_a_site_that_look_alike_are_one_site(occupancy):
+    moth(13, 6), moth(15, 6)
+    rows = f"{SERIAL},East ridge,,2026-03-13\n{SERIAL},East\xa0 ridge,2026-03-14,\n"
+    Path("places.csv").write_text(f"recorder,site,from,to\n{rows}", "utf-8")
+    assert {site for site, _ in efforts(occupancy("--deployments", "places.csv"))} == {"East ridge"}
+
+
 def test_a_recording_that_fits_no_row_or_two_is_named_and_left_out(occupancy):
     early, both, _ = moth(11, 6), moth(14, 6), moth(15, 6)
     stranger = recorded(Path("survey/S9_20260314_061500Z.wav"))
