@@ -24,6 +24,7 @@ RECIPES = {
     "mined": [*BAND, "--site-audio", FOLDER / "site"],
     "yamnet": ["--embedding", YAMNET],
     "birdnet": ["--embedding", BIRDNET],
+    "pupil": [*BAND, "--teacher", FOLDER / "birdnet.onnx", "--unlabelled", FOLDER / "site"],
 }
 
 
@@ -74,7 +75,7 @@ def main():
     panthoot("import", peers.BIRDNET, "--labels", 0, "--step-s", 1, "--out", BIRDNET)
     lay_out()
     with ThreadPoolExecutor(len(RECIPES)) as pool:
-        tiny, mined, yamnet, birdnet = pool.map(trained, RECIPES)
+        tiny, mined, yamnet, birdnet = pool.map(trained, ["tiny", "mined", "yamnet", "birdnet"])
     print_table(
         ["Model", "Calls found of 89", "False alerts", "Median delay", "CPU ms a second"],
         [
@@ -82,6 +83,7 @@ def main():
             ["`tiny` with `--site-audio`", *on_the_stream(mined)],
             ["A head on BirdNET", *on_the_stream(birdnet)],
             ["`tiny`, confirmed by that", *on_the_stream(tiny, "--confirm", birdnet)],
+            ["`tiny`, taught by that", *on_the_stream(trained("pupil"))],
             ["A head on YAMNet", *on_the_stream(yamnet)],
             ["`tiny`, confirmed by that", *on_the_stream(tiny, "--confirm", yamnet)],
         ],
