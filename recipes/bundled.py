@@ -23,7 +23,6 @@ from panthoot_export.convert import quantise, to_onnx
 from panthoot_export.model_file import with_card
 from panthoot_export.verify import compare
 from panthoot_trainer.fitting.loop import Fitter
-from panthoot_trainer.fitting.schedule import Epoch
 from panthoot_trainer.guard import examples
 from panthoot_trainer.guard.scenes import Scenes
 from panthoot_trainer.guard.sounds import RATE
@@ -71,11 +70,11 @@ def train(scenes: Scenes, settings: TrainSettings, start: Network | None = None)
     fitter = Fitter(settings, FRONT, len(LABELS))
     if start:
         fitter.network.load_state_dict(start.state_dict())
-    for number in range(1, settings.epochs + 1):
-        loss, rate = fitter.train_epoch(scenes)
-        fitter.history.append(Epoch(loss=loss, validation_loss=0, validation_f1=0, learning_rate=rate))
-        print(f"epoch {number}: loss {loss:.3f}", flush=True)
-    return fitter.network.cpu().eval()
+
+    def tell() -> None:
+        print(f"epoch {len(fitter.history)}: loss {fitter.history[-1].loss:.3f}", flush=True)
+
+    return fitter.train_unvalidated(scenes, tell).cpu()
 
 
 def exported(name: str, network: Network, windows: Floats) -> Model:

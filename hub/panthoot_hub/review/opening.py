@@ -132,11 +132,12 @@ def _store(database: sqlite3.Connection, found: list[Found], given: list[Given],
         own.store(database)
     paths = sorted(map(Path, {event.file for event in found}))
     sites = {str(path): site for path, site in choose_sites({p: _named_origin(p) for p in paths}).items()}
+    stated = {event.file: event.site for event in found if event.site}
     if wanted.deployments:
-        for path in paths:
+        for path in (path for path in paths if str(path) not in stated):
             with suppress(PanthootError, OSError), AudioFile(path) as audio:  # `scan` named those that fit no row
                 sites[str(path)] = wanted.deployments.of(path, audio.origin(wanted.date_order), wanted.zone).site
-    sites |= {event.file: event.site for event in found if event.site}
+    sites |= stated
     database.executemany(
         "INSERT INTO events (n, station, id, label, at, score, message, verdict, part, clip, sampled, draw, carried, "
         "synced, ended) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0, 1)",
